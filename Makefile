@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+BASE ?= main
+
+.PHONY: repro test lint full targets bench coverage sweep review
+
+repro: .venv/ready  ## run the default pipeline
+	@test -e .git || "$(BIN)/dvc" config --local core.no_scm true
+	"$(BIN)/dvc" repro
+
+test: .venv/ready
+	"$(BIN)/pytest" -n 2 --dist loadgroup
+
+lint: .venv/ready
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+full: .venv/ready  ## the pipeline on the whole data sets, into docs/results/full
+	"$(BIN)/python" -m benchmarks.full
+
+targets: .venv/ready  ## full-MNIST results under other settings than the pipeline's
+	"$(BIN)/python" -m benchmarks.targets
+
+bench: .venv/ready  ## the tables of docs/performance.md; TABLES=folder of CSV files, ONLY=peers|tables|sizes|scale
+	"$(BIN)/python" -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(ONLY),--only $(ONLY))
+
+coverage: .venv/ready  ## how often pooled intervals cover the truth
+	"$(BIN)/python" -m benchmarks.draws $(if $(TABLES),--tables "$(TABLES)")
+
+sweep: .venv/ready  ## queue the experiments of sweep/params.yaml, and plot them
+	"$(BIN)/python" -m sweep.run $(SET)
+
+review: .venv/ready  ## compare metrics and params with the branch BASE
+	"$(BIN)/python" -m gapless.commands.review "$(BASE)"
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gapless needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --constraint constraints.txt --editable '.[dev]'
+	touch $@

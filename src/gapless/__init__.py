@@ -1,0 +1,31 @@
+"""gapless: a benchmark and toolkit for missing data."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gapless.base.errors import InputError
+    from gapless.classifier import MindClassifier
+    from gapless.imputer import Imputer
+    from gapless.methods.dynamics.ascent import fill_by_dynamics
+    from gapless.nets.mind import MindInput
+    from gapless.scores.pooling import pool
+
+__all__ = ["Imputer", "InputError", "MindClassifier", "MindInput", "fill_by_dynamics", "pool"]
+__version__ = "0.1.0"
+
+# Loaded on first use: torch and scikit-learn take seconds to import.
+_HOMES = {
+    "Imputer": "imputer",
+    "InputError": "base.errors",
+    "MindClassifier": "classifier",
+    "MindInput": "nets.mind",
+    "fill_by_dynamics": "methods.dynamics.ascent",
+    "pool": "scores.pooling",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gapless' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gapless.{_HOMES[name]}"), name)

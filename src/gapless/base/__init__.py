@@ -1,0 +1,1 @@
+"""What every layer uses: the error, seeds, checked settings, threads and progress."""

@@ -1,0 +1,27 @@
+"""The one error that users are meant to read."""
+
+import sys
+from collections.abc import Callable
+
+
+class InputError(ValueError):
+    """Bad data, files or settings. The message is one line that names the cause."""
+
+
+def exit_status(work: Callable[[], object], name: str) -> int:
+    """Run a command's work. What a user can mend becomes one line on standard error."""
+    try:
+        work()
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        message = "there is not enough memory for these data"
+    except KeyboardInterrupt:
+        print(f"{name}: interrupted", file=sys.stderr)
+        return 130
+    else:
+        return 0
+    print(f"{name}: error: {' '.join(message.splitlines())}", file=sys.stderr)
+    return 1

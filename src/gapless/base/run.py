@@ -1,0 +1,22 @@
+"""What every fit is told besides its data: a seed, a device and an effort."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def generator(seed: int, *names: str) -> np.random.Generator:
+    """A random stream that depends on the seed and the names alone."""
+    return np.random.default_rng([seed, *(zlib.crc32(name.encode()) for name in names)])
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int = 0
+    device: str = "auto"
+    effort: float = 1.0  # multiplies every training length
+    progress: bool = False
+
+    def rng(self, *names: str) -> np.random.Generator:
+        return generator(self.seed, *names)

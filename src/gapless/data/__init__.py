@@ -1,0 +1,1 @@
+"""The codecs between users' data and the methods' matrices, and the saved-imputer file."""
