@@ -1,0 +1,34 @@
+"""Mechanisms that hide values."""
+
+from typing import Any
+
+import numpy as np
+
+from gapless.base.errors import InputError
+from gapless.missingness import images
+
+
+def hide(data: Any, mechanism: str, rate: float, rng: np.random.Generator) -> Any:
+    """A copy of a table, or of a stack of images, with NaN where the mechanism struck."""
+    if data.ndim > 2:
+        _require(mechanism, list(images.MECHANISMS), "images")
+        return images.hide_pixels(data, mechanism, rate, rng)
+    from gapless.missingness import tables  # pandas, which images do without
+
+    _require(mechanism, list(tables.MECHANISMS), "tables")
+    return data.mask(tables.hidden_cells(data, mechanism, rate, rng))
+
+
+def hide_together(parts: list[Any], mechanism: str, rate: float, rng: np.random.Generator) -> list[Any]:
+    """For a training and a test part, so that one mechanism, with the same drivers, acts on both."""
+    if parts[0].ndim > 2:
+        return [hide(part, mechanism, rate, rng) for part in parts]
+    import pandas as pd
+
+    holed = hide(pd.concat(parts, keys=range(len(parts))), mechanism, rate, rng)
+    return [holed.loc[place] for place in range(len(parts))]
+
+
+def _require(mechanism: str, allowed: list[str], kind: str) -> None:
+    if mechanism not in allowed:
+        raise InputError(f"mechanism {mechanism!r} is unknown; allowed for {kind}: {', '.join(allowed)}")

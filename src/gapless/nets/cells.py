@@ -1,0 +1,35 @@
+"""Outputs and losses for one-hot rows of a table: a softmax per category, a number otherwise."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+class Cells(nn.Module):
+    def __init__(self, owner: np.ndarray, categorical: np.ndarray) -> None:
+        """`owner` gives each one-hot column's table column, and `categorical` each table column's kind."""
+        super().__init__()
+        indicator = categorical[owner]
+        self.any_categories = bool(indicator.any())
+        self.indicator: Tensor
+        self.blocks: Tensor
+        self.register_buffer("indicator", torch.tensor(indicator), persistent=False)
+        blocks = owner[:, None] == np.flatnonzero(categorical)
+        self.register_buffer("blocks", torch.tensor(blocks, dtype=torch.float32), persistent=False)
+
+    def _log_softmax(self, out: Tensor) -> Tensor:
+        """All blocks at once, by two products; bounded logits make subtracting the maximum needless."""
+        with torch.autocast(out.device.type, enabled=False):
+            logits = 20 * (out / 20).tanh()
+            return logits - (logits.exp() @ self.blocks).log() @ self.blocks.T
+
+    def forward(self, out: Tensor) -> Tensor:
+        """Numbers as they are, and probabilities for categories."""
+        out = out.float()
+        return torch.where(self.indicator, self._log_softmax(out).exp(), out) if self.any_categories else out
+
+    def losses(self, out: Tensor, truth: Tensor) -> Tensor:
+        """Per one-hot column: squared error, or cross-entropy."""
+        out = out.float()
+        squared = (out - truth).square()
+        return torch.where(self.indicator, -truth * self._log_softmax(out), squared) if self.any_categories else squared

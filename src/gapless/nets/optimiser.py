@@ -1,0 +1,65 @@
+"""AdamW, with Muon for the hidden weight matrices.
+
+`torch.optim.Optimizer` imports the compiler stack, which takes longer than a small table's
+whole fit, and `torch.optim.Muon` takes no convolutions and always works in bfloat16.
+"""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
+
+MUON_LARGEST = 350_000  # on a CPU, orthogonalising a larger matrix costs more time than it saves
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Push the singular values of (b, m, n) towards 1 by Newton-Schulz (Jordan et al., 2024)."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    for _ in range(5):
+        gram = x.mT @ x if tall else x @ x.mT
+        factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        factor.diagonal(dim1=1, dim2=2).add_(3.4445)
+        x = x @ factor if tall else factor @ x
+    return x
+
+
+class Optimiser:
+    def __init__(self, net: nn.Module, decay: float, muon: bool) -> None:
+        weights = list(net.parameters())
+        self.decay = decay
+        self.plain: list[Tensor] = []
+        self.hidden: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        for weight in weights:
+            wide = weight.ndim > 1 and min(len(weight), weight[0].numel()) >= 16
+            cheap = weight.numel() <= MUON_LARGEST or weight.is_cuda
+            (self.hidden[weight.shape] if muon and wide and cheap else self.plain).append(weight)
+        self.momentum = {shape: torch.zeros_like(torch.stack(group)) for shape, group in self.hidden.items()}
+        self.first = [torch.zeros_like(weight) for weight in self.plain]
+        self.second = [torch.zeros_like(weight) for weight in self.plain]
+        self.counts = [torch.zeros((), device=weight.device) for weight in self.plain]
+
+    @torch.no_grad()
+    def step(self, rate: float, precision: torch.autocast) -> None:
+        """Apply the gradients and clear them."""
+        adamw(
+            self.plain, _take_gradients(self.plain), self.first, self.second, [], self.counts,
+            fused=True, amsgrad=False, maximize=False,
+            beta1=0.9, beta2=0.99, eps=1e-8, lr=rate, weight_decay=self.decay,
+        )  # fmt: skip
+        for shape, group in self.hidden.items():
+            gradient = torch.stack(_take_gradients(group))
+            ahead = gradient.lerp_(self.momentum[shape].lerp_(gradient, 0.1), 0.9).flatten(2)
+            with precision:
+                updates = orthogonalise(ahead)
+            size = 0.2 * max(ahead.shape[1:]) ** 0.5  # matches the size of an AdamW step
+            for weight, update in zip(group, updates, strict=True):
+                weight.mul_(1 - rate * self.decay).add_(update.reshape(shape), alpha=-rate * size)
+
+
+def _take_gradients(weights: list[Tensor]) -> list[Tensor]:
+    gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
+    for weight in weights:
+        weight.grad = None
+    return gradients
