@@ -1,0 +1,1 @@
+"""The parts that `auto` blends on tables."""

@@ -1,0 +1,108 @@
+"""Draws for tables: a Bayesian mixture, sampled by Gibbs with the gaps as unknowns.
+
+Each completed copy uses another state of the chain, so copies differ by the model's uncertainty too.
+"""
+
+import threading
+
+import numpy as np
+
+from gapless.base.errors import InputError
+from gapless.data.layout import Layout, observed_mean
+from gapless.methods.blend.components import Components
+from gapless.methods.blend.curve import Curve, curved_column
+
+MOST_NUMBERS = 300
+MOST_COMPONENTS = 40
+SWEEP_BUDGET = 6e7  # array operations in one sweep of the chain
+BURN_IN, THINNING = 40, 5
+VARIANCE_FLOOR = 1e-3  # keeps a component from collapsing onto a repeated value
+
+
+class Mixture:
+    """The chain runs only as far as the draws that are asked for."""
+
+    def __init__(self, layout: Layout, x: np.ndarray, rng: np.random.Generator) -> None:
+        self.layout, self.rng = layout, rng
+        self.numbers = np.flatnonzero(~layout.categorical)
+        width = len(self.numbers)
+        if width > MOST_NUMBERS:
+            raise InputError(f"draws take {MOST_NUMBERS} numeric columns at most, and this table has {width:,}")
+        work = len(x) * (10 + 2 * x.shape[1] + (np.isnan(x[:, self.numbers]).sum(1) ** 3.0).mean())
+        self.count = int(np.clip(min(len(x) ** 0.5 / 2, SWEEP_BUDGET / work), 1, MOST_COMPONENTS))
+        self.x = x.astype(np.float64)
+        self.filled = np.where(np.isnan(x), np.where(layout.categorical, 0, observed_mean(x)), self.x)
+        points = np.nan_to_num(layout.one_hot(self.filled))
+        centres = points[rng.choice(len(x), self.count, replace=False)]
+        self.member = ((centres**2).sum(1) - 2 * points @ centres.T).argmin(1)
+        self.precisions = np.tile(np.eye(width), (self.count, 1, 1))
+        self.curved: int | None = None
+        self.kept: list[tuple[Components, Curve | None]] = []
+
+    def draw(self, x: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
+        with _CHAINS:
+            if not self.kept:
+                components, _ = self._sweep(BURN_IN)
+                self.curved = curved_column(self.layout, self.x, self.filled, components, self.rng)
+                self.kept.append(self._sweep(BURN_IN // 2))
+            while len(self.kept) <= number:
+                self.kept.append(self._sweep(THINNING))
+        return _complete(x.astype(np.float64), *self.kept[number], rng)[0]
+
+    def _sweep(self, times: int) -> tuple[Components, Curve | None]:
+        for _ in range(times):
+            components = self._draw_components()
+            curve = None if self.curved is None else Curve.draw(self.layout, self.x, self.filled, self.curved, self.rng)
+            self.filled, self.member = _complete(self.x, components, curve, self.rng)
+        return components, curve
+
+    def _draw_components(self) -> Components:
+        """The parameters given the completed rows. The components' covariances share a learnt prior."""
+        rng, count = self.rng, self.count
+        sizes = np.bincount(self.member, minlength=count)
+        values = self.filled[:, self.numbers]
+        width = values.shape[1]
+        groups = np.split(values[np.argsort(self.member, kind="stable")], sizes.cumsum()[:-1])
+        centred = values - values.mean(0)
+        between = np.linalg.inv((centred.T @ centred + np.eye(width)) / len(values))
+        certainty = between + sizes[:, None, None] * self.precisions
+        totals = np.stack([group.sum(0) for group in groups])[:, :, None]
+        noise = np.linalg.cholesky(certainty) @ rng.standard_normal((count, width, 1))
+        means = np.linalg.solve(certainty, self.precisions @ totals + (between @ values.mean(0))[:, None] + noise)[
+            :, :, 0
+        ]
+        freedom = 2 * width + 2
+        shared = _wishart(np.array([count * freedom + width]), (between + self.precisions.sum(0))[None], rng)
+        scatter = np.stack([(group - mean).T @ (group - mean) for group, mean in zip(groups, means, strict=True)])
+        floor = VARIANCE_FLOOR * (freedom + sizes)[:, None, None] * np.eye(width)
+        self.precisions = _wishart(freedom + sizes, shared + scatter + floor, rng)
+        chances = {}
+        for column in np.flatnonzero(self.layout.categorical).tolist():
+            levels = self.layout.levels[column]
+            cells = self.member * levels + self.filled[:, column].astype(int)
+            counts = np.bincount(cells, minlength=count * levels).reshape(count, levels)
+            chances[column] = _dirichlet(counts + (counts.sum(0) + 1) / (len(cells) + levels), rng)
+        return Components(self.numbers, np.log(_dirichlet(sizes + 0.5, rng)), means, self.precisions, chances)
+
+
+_CHAINS = threading.Lock()
+
+
+def _complete(
+    x: np.ndarray, components: Components, curve: Curve | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    return curve.complete(x, components, rng) if curve else components.complete(x, rng)
+
+
+def _dirichlet(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    gammas = rng.gamma(counts) + 1e-30
+    return gammas / gammas.sum(-1, keepdims=True)
+
+
+def _wishart(freedom: np.ndarray, inverse_scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A stack of draws by Bartlett's decomposition; SciPy's sampler takes one matrix at a time."""
+    width = inverse_scale.shape[1]
+    lower = np.tril(rng.standard_normal(inverse_scale.shape), -1)
+    lower[:, np.arange(width), np.arange(width)] = np.sqrt(rng.chisquare(freedom[:, None] - np.arange(width)))
+    root = np.linalg.solve(np.linalg.cholesky(inverse_scale).mT, lower)
+    return root @ root.mT

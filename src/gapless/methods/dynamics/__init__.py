@@ -1,0 +1,1 @@
+"""Imputation by auto-encoder dynamics: what `dae` and `wae` share."""

@@ -1,0 +1,94 @@
+"""Projected gradient ascent along an auto-encoder's vector field (Śmieja et al., section 3).
+
+(r(x) - x) / sigma^2 approaches the gradient of the log-density (Alain and Bengio, 2014), so
+x[J] += h (r(x) - x)[J] climbs to a most probable completion of the missing coordinates J.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor, nn
+
+from gapless.base.errors import InputError
+from gapless.base.run import generator
+from gapless.base.settings import Settings
+
+
+class Solver(Settings):
+    step: float = Field(1.0, gt=0, le=1)  # h; the paper's is 0.001
+    tolerance: NonNegativeFloat = 0.002  # a row stops when the root mean square of (r(x) - x)[J] is below it
+    horizon: NonNegativeFloat = 100  # or when h * passes reaches this
+
+
+@dataclass(frozen=True)
+class Ascent:
+    filled: Tensor
+    passes: Tensor  # per row
+
+
+@torch.no_grad()
+def ascend(reconstruct: Callable[[Tensor], Tensor], start: Tensor, missing: Tensor, solver: Solver) -> Ascent:
+    """Rows stop one by one, so that a fill does not depend on the rest of its batch."""
+    filled = start.clone()
+    passes = torch.zeros(len(start), dtype=torch.long, device=start.device)
+    enough = solver.tolerance**2 * missing.flatten(1).sum(1)
+    active = missing.flatten(1).any(1).nonzero()[:, 0]
+    for _ in range(math.ceil(solver.horizon / solver.step)):
+        if not len(active):
+            break
+        x = filled[active]
+        # Repeating rows up to a round count spares the CPU from preparing kernels for every batch size.
+        padded = x[torch.arange(len(x) + -len(x) % 8 * (len(x) < len(start)), device=x.device) % len(x)]
+        field = torch.where(missing[active], reconstruct(padded)[: len(x)] - x, 0)
+        filled[active] = x + solver.step * field
+        passes[active] += 1
+        active = active[field.flatten(1).square().sum(1) > enough[active]]
+    return Ascent(filled, passes)
+
+
+def noise_start(x: np.ndarray, seed: int) -> np.ndarray:
+    """Uniform noise on [0, 1]; a row's depends on its gaps and the seed, and not on its position."""
+    masks = np.packbits(np.isnan(x).reshape(len(x), -1), axis=1)
+    return np.stack([generator(seed, mask.tobytes().hex()).random(x.shape[1:], np.float32) for mask in masks])
+
+
+def fill_by_dynamics(
+    autoencoder: Callable[[Tensor], Tensor],
+    X: np.ndarray | Tensor,
+    start: Literal["noise"] | float | np.ndarray = "noise",
+    *,
+    step: float = 1.0,
+    tolerance: float = 1e-4,
+    horizon: float = 1000,
+    random_state: int = 0,
+) -> np.ndarray:
+    """Fill the NaNs of X with any trained auto-encoder that maps a batch of X to its own shape.
+
+    `start` is "noise" (uniform on [0, 1]), or values that broadcast to X. A module is run in
+    evaluation mode, on its own device, and is left as it was.
+    """
+    solver = Solver.check({"step": step, "tolerance": tolerance, "horizon": horizon})
+    x = np.array(X.detach().cpu().numpy() if isinstance(X, Tensor) else X)
+    missing = np.isnan(x)
+    if isinstance(start, str) and start != "noise":
+        raise InputError(f"start is {start!r}; allowed: 'noise', a number or an array")
+    first = np.where(missing, noise_start(x, random_state) if isinstance(start, str) else start, x)
+    module = autoencoder if isinstance(autoencoder, nn.Module) else nn.Identity()
+    like = next(module.parameters(), torch.zeros(()))
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        for begin in range(0, len(x), 256):
+            part = slice(begin, begin + 256)
+            gaps = torch.tensor(missing[part], device=like.device)
+            filled = ascend(autoencoder, torch.tensor(first[part]).to(like), gaps, solver).filled
+            x[part][missing[part]] = filled[gaps].double().cpu().numpy()
+    finally:
+        for child, mode in modes.items():
+            child.training = mode
+    return x

@@ -1,0 +1,68 @@
+"""The convolutional auto-encoder of Tolstikhin et al. (2017), appendix C.1, at any width and size."""
+
+import math
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gapless.nets.training import as_images, as_rows, channels_last
+
+
+def _normed(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
+    return [layer, nn.BatchNorm2d(layer.out_channels), nn.ReLU(True)]
+
+
+class ConvAutoEncoder(nn.Module):
+    """Rows of pixels in [0, 1] to codes, and back."""
+
+    def __init__(self, shape: tuple[int, int, int], width: int, latent: int, moments: int = 1) -> None:
+        """`moments=2` makes the encoder give a mean and a log-variance, for a VAE."""
+        super().__init__()
+        self.shape = shape
+        height, across, channels = shape
+        layers: list[nn.Module] = []
+        for before, after in ((channels, width), (width, 2 * width), (2 * width, 4 * width), (4 * width, 8 * width)):
+            if height % 2 or across % 2:  # TensorFlow's "same" padding
+                layers.append(nn.ZeroPad2d((0, across % 2, 0, height % 2)))
+            layers += _normed(nn.Conv2d(before, after, 4, 2, 1, bias=False))
+            height, across = math.ceil(height / 2), math.ceil(across / 2)
+        self.encoder = nn.Sequential(*layers, nn.Flatten(), nn.Linear(8 * width * height * across, moments * latent))
+        self.seed_shape = (math.ceil(shape[0] / 4), math.ceil(shape[1] / 4), 8 * width)
+        self.expand = nn.Linear(latent, math.prod(self.seed_shape))
+        self.decoder = nn.Sequential(
+            *_normed(nn.ConvTranspose2d(8 * width, 4 * width, 4, 2, 1, bias=False)),
+            *_normed(nn.ConvTranspose2d(4 * width, 2 * width, 4, 2, 1, bias=False)),
+        )
+        self.last = nn.Conv2d(2 * width, channels, 4, padding=2)
+        channels_last(self)
+
+    def encode(self, rows: Tensor) -> Tensor:
+        return self.encoder(as_images(rows, self.shape)).float()
+
+    def decode(self, codes: Tensor) -> Tensor:
+        features = self.decoder(as_images(F.relu(self.expand(codes)), self.seed_shape))
+        return as_rows(self.last(features)[:, :, : self.shape[0], : self.shape[1]]).float().sigmoid()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.decode(self.encode(rows))
+
+
+class DenseAutoEncoder(nn.Module):
+    """For one-hot rows of a table. The decoder gives logits and numbers, which `Cells` reads."""
+
+    def __init__(self, columns: int, width: int, latent: int) -> None:
+        super().__init__()
+        self.encoder = _dense(columns, 16 * width, latent)
+        self.decoder = _dense(latent, 16 * width, columns)
+
+    def encode(self, rows: Tensor) -> Tensor:
+        return self.encoder(rows).float()
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return self.decoder(codes).float()
+
+
+def _dense(before: int, hidden: int, after: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(before, hidden), nn.GELU(), nn.Linear(hidden, hidden), nn.GELU(), nn.Linear(hidden, after)
+    )

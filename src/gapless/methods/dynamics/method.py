@@ -1,0 +1,105 @@
+"""The base of `dae` and `wae`: an auto-encoder that is never shown a hole, and fills by ascent.
+
+Gaps in the training data are dropped by ANN-MIND's input layer and left out of the loss.
+"""
+
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from gapless.data.layout import observed_mean
+from gapless.methods.dynamics.ascent import Solver, ascend, noise_start
+from gapless.methods.dynamics.autoencoder import ConvAutoEncoder, DenseAutoEncoder
+from gapless.methods.knn import Neighbours
+from gapless.methods.shared.network import Loss, NetworkMethod, Training
+from gapless.nets.cells import Cells
+from gapless.nets.mind import MindInput
+from gapless.nets.training import in_batches, pick_device
+
+RECONSTRUCTION_WEIGHT = 0.05  # of the summed squared error, as in Tolstikhin et al.
+Start = Literal["noise", "mean", "knn"]
+
+
+class Dynamics(Solver):
+    start: Start = "knn"
+
+
+class AutoEncoderSettings(Dynamics, Training):
+    width: PositiveInt = 8
+    latent: PositiveInt = 32
+    sigma: NonNegativeFloat = 0.55  # of the Gaussian noise on the training inputs
+    batch: PositiveInt = 100
+
+
+A = TypeVar("A", bound=AutoEncoderSettings)
+
+
+class AutoEncoderMethod(NetworkMethod[A]):
+    budget = 150_000
+
+    def penalty(self, codes: Tensor) -> Tensor | float:
+        return 0.0
+
+    def build(self) -> ConvAutoEncoder | DenseAutoEncoder:
+        width, latent = self.settings.width, self.settings.latent
+        if self.layout.image:
+            return ConvAutoEncoder(self.layout.image, width, latent)
+        return DenseAutoEncoder(len(self.layout.owner), width, latent)
+
+    def fit(self, x: np.ndarray) -> None:
+        wide = self.layout.one_hot(x)
+        self.state = {"mean": observed_mean(wide)} | ({"donors": x} if self.settings.start == "knn" else {})
+        super().fit(wide)
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self.layout.owner, self.layout.categorical).to(pick_device(self.run.device))
+
+    @cached_property
+    def _mean(self) -> Tensor:
+        return torch.tensor(self.state["mean"], device=pick_device(self.run.device))
+
+    def loss(self, net: Any, x: Tensor) -> Loss:
+        drop = MindInput()
+
+        def loss(rows: Tensor) -> Tensor:
+            batch = x[rows]
+            codes = net.encode(drop(batch - self._mean) + self.settings.sigma * torch.randn_like(batch))
+            out, truth = net.decode(codes), batch.nan_to_num()
+            errors = (out - truth).square() if self.layout.image else self._cells.losses(out, truth)
+            weight = RECONSTRUCTION_WEIGHT if self.layout.image else 1
+            return weight * (errors * ~batch.isnan()).sum(1).mean() + self.penalty(codes)
+
+        return loss
+
+    def reconstruct(self, x: Tensor) -> Tensor:
+        net: Any = self.net
+        out = net.decode(net.encode(x - self._mean))
+        return out if self.layout.image else self._cells(out)
+
+    def starting_point(self, x: np.ndarray, start: Start) -> np.ndarray:
+        """One-hot rows with the gaps set to where the ascent begins."""
+        wide = self.layout.one_hot(x)
+        if start == "knn":
+            return Neighbours(self.layout.one_hot(self.state["donors"]), 5).fill(wide, self.run.progress)
+        return np.where(
+            np.isnan(wide), noise_start(wide, self.run.seed) if start == "noise" else self.state["mean"], wide
+        )
+
+    def ascend(self, x: np.ndarray, start: np.ndarray, solver: Solver) -> tuple[np.ndarray, np.ndarray]:
+        """The fills from `starting_point`'s rows, and how many network passes each took."""
+
+        def run(batch: Tensor) -> Tensor:
+            first, missing = batch.chunk(2, 1)
+            ascent = ascend(self.reconstruct, first, missing.bool(), solver)
+            return torch.cat([ascent.filled, ascent.passes[:, None]], 1)
+
+        result = in_batches(run, np.hstack([start, np.isnan(self.layout.one_hot(x))]), self.run, self.name)
+        return self.layout.collapse(result[:, :-1]), result[:, -1]
+
+    def fill(self, x: np.ndarray) -> np.ndarray:
+        return self.ascend(x, self.starting_point(x, self.settings.start), self.settings)[0]

@@ -1,0 +1,20 @@
+"""Each column's mean, or its most frequent label."""
+
+import numpy as np
+
+from gapless.base.settings import Settings
+from gapless.data.layout import observed_mean
+from gapless.methods.shared.base import Method
+
+
+class Mean(Method[Settings]):
+    schema = Settings
+
+    def fit(self, x: np.ndarray) -> None:
+        self.state = {"fill": np.where(self.layout.categorical, 0, observed_mean(x))}  # level 0 is the mode
+
+    def fill(self, x: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(self.state["fill"], x.shape)
+
+
+METHOD = Mean

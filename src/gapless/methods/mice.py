@@ -1,0 +1,35 @@
+"""Chained linear-Gaussian equations, taken to their fixed point: the conditional mean."""
+
+from functools import cached_property
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveInt
+
+from gapless.base.settings import Settings
+from gapless.methods.shared.base import Method
+from gapless.methods.shared.gaussian import Gaussian, fit_gaussian
+
+
+class MiceSettings(Settings):
+    rounds: PositiveInt | None = None  # of EM on incomplete data; by default 2 to 30, by its size
+    ridge: NonNegativeFloat = 0.5
+
+
+class Mice(Method[MiceSettings]):
+    schema = MiceSettings
+
+    def fit(self, x: np.ndarray) -> None:
+        wide = self.layout.one_hot(x)
+        rounds = self.settings.rounds or (2 if self.layout.image else int(np.clip(2e7 / wide.size, 3, 30)))
+        model = fit_gaussian(wide, rounds, self.settings.ridge, self.run.rng("mice"), self.run.progress)
+        self.state = {"mean": model.mean, "covariance": model.covariance}
+
+    @cached_property
+    def _model(self) -> Gaussian:
+        return Gaussian(self.state["mean"], self.state["covariance"])
+
+    def fill(self, x: np.ndarray) -> np.ndarray:
+        return self.layout.collapse(self._model.fill(self.layout.one_hot(x)))
+
+
+METHOD = Mice

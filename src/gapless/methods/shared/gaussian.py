@@ -1,0 +1,118 @@
+"""A Gaussian over all columns, learnt from incomplete rows by EM.
+
+Row j of the precision matrix P is column j's regression on the rest, with coefficients
+-P[j] / P[j, j]. Chaining these over a row's gaps J converges to the solution of one linear
+system, P[J, J] x[J] = -P[J, O] x[O], which is solved directly.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gapless.base.errors import InputError
+from gapless.base.progress import progress
+from gapless.base.threads import slices, thread_map
+from gapless.data.layout import observed_mean
+
+MOST_COLUMNS = 8_192
+ROUND_BUDGET = 2e9  # operations for the conditional covariances of one round; beyond it, rows are sampled
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: np.ndarray
+    covariance: np.ndarray
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        return np.linalg.inv(self.covariance)
+
+    def fill(self, x: np.ndarray) -> np.ndarray:
+        """Conditional means, by whichever of the gaps' and the observed columns' systems is smaller."""
+        missing = np.isnan(x)
+        centred = np.where(missing, 0, x - self.mean)
+        if missing.mean() <= 0.5:
+            shift = -_solve(self.precision, missing, centred @ self.precision)
+        else:
+            shift = _solve(self.covariance, ~missing, centred) @ self.covariance
+        return np.where(missing, self.mean + shift, x)
+
+    def spread(self, missing: np.ndarray) -> np.ndarray:
+        """The mean over rows of the gaps' conditional covariance."""
+        if missing.mean() <= 0.5:
+            return _mean_inverse(self.precision, missing)
+        return self.covariance - self.covariance @ _mean_inverse(self.covariance, ~missing) @ self.covariance
+
+
+def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False) -> Gaussian:
+    """EM under a prior worth `ridge` rows per column, in which the columns are independent."""
+    rows, columns = x.shape
+    if columns > MOST_COLUMNS:
+        raise InputError(f"a Gaussian model takes {MOST_COLUMNS:,} values per row at most, and these have {columns:,}")
+    missing = np.isnan(x)
+    mean = observed_mean(x).astype(np.float64)
+    covariance = _pairwise_covariance(np.where(missing, 0, x - mean), missing)
+    prior = np.eye(columns) * (max(ridge * columns / rows, 1e-9) * (covariance.diagonal().mean() or 1))
+    model = Gaussian(mean, covariance + prior)
+    system = np.minimum(missing.sum(1), (~missing).sum(1)).astype(float)
+    affordable = max(100, int(ROUND_BUDGET / ((system**3).mean() + 100 * (system**2).mean() + 1)))
+    for _ in progress(range(rounds if missing.any() else 0), "mice", show):
+        filled = model.fill(x)
+        mean = filled.mean(0)
+        filled -= mean
+        spread = model.spread(missing[rng.permutation(rows)[:affordable]])
+        before, model = model, Gaussian(mean, filled.T @ filled / rows + spread + prior)
+        if np.abs(model.covariance - before.covariance).max() < 1e-3 * model.covariance.diagonal().mean():
+            break
+    return model
+
+
+def _pairwise_covariance(centred: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """EM's start: each pair's covariance over the rows that have both, made positive definite."""
+    products = centred.T @ centred
+    if not missing.any():
+        return products / len(centred)
+    seen = (~missing).astype(np.float32)
+    values, vectors = np.linalg.eigh(products / (seen.T @ seen).clip(1))
+    return (vectors * np.maximum(values, max(0, -values[0]))) @ vectors.T
+
+
+def _batches(chosen: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Rows with equally many chosen columns, as (rows, their columns), in batches of bounded size."""
+    sizes = chosen.sum(1)
+    batches = []
+    for size in np.unique(sizes[sizes > 0]):
+        rows = np.flatnonzero(sizes == size)
+        columns = np.nonzero(chosen[rows])[1].reshape(len(rows), size)
+        batches += [(rows[part], columns[part]) for part in slices(len(rows), 2**18 // size**2)]
+    return batches
+
+
+def _cells(columns: np.ndarray, width: int) -> np.ndarray:
+    return columns[:, :, None] * width + columns[:, None, :]
+
+
+def _solve(matrix: np.ndarray, chosen: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Row by row, solve matrix[S, S] y[S] = targets[S] on the chosen columns S; y is 0 elsewhere."""
+
+    def solve(batch: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        rows, columns = batch
+        blocks = matrix.take(_cells(columns, len(matrix)))
+        return np.linalg.solve(blocks, targets[rows[:, None], columns][:, :, None])[:, :, 0]
+
+    solution, batches = np.zeros(targets.shape), _batches(chosen)
+    for (rows, columns), values in zip(batches, thread_map(solve, batches), strict=True):
+        solution[rows[:, None], columns] = values
+    return solution
+
+
+def _mean_inverse(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    def invert(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        cells = _cells(batch[1], len(matrix))
+        return cells.ravel(), np.linalg.inv(matrix.take(cells)).ravel()
+
+    total = np.zeros(matrix.size)
+    for cells, values in thread_map(invert, _batches(chosen)):
+        np.add.at(total, cells, values)
+    return total.reshape(matrix.shape) / len(chosen)

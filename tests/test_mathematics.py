@@ -1,0 +1,175 @@
+"""Each method against an answer that was reached another way."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from sklearn.impute import KNNImputer
+from sklearn.linear_model import LinearRegression
+from torch import nn
+
+from gapless import Imputer, MindClassifier, MindInput, fill_by_dynamics
+from gapless.base.run import Run
+from gapless.data.layout import Layout
+from gapless.methods.blend import trees
+from gapless.methods.blend.components import Components
+from gapless.methods.dae import Dae
+from gapless.methods.dynamics.ascent import Solver, ascend
+from gapless.methods.shared.gaussian import Gaussian, fit_gaussian
+from gapless.methods.wae import KERNEL_SCALES, mmd
+
+COVARIANCE = np.array([[1, 0.7, 0.4], [0.7, 1, 0.5], [0.4, 0.5, 1]])
+
+
+def normal(rows, seed=0):
+    return np.random.default_rng(seed).multivariate_normal(np.zeros(3), COVARIANCE, rows)
+
+
+def holes(x, rate, seed=1):
+    return np.where(np.random.default_rng(seed).random(x.shape) < rate, np.nan, x)
+
+
+def ideal_denoiser(sigma):
+    layer = nn.Linear(3, 3, bias=False).double()
+    layer.weight.data = torch.tensor(COVARIANCE @ np.linalg.inv(COVARIANCE + sigma**2 * np.eye(3)))
+    return layer
+
+
+def test_a_trained_dae_gives_the_score():
+    sigma = 0.4
+    dae = Dae(Layout((0, 0, 0)), Dae.schema(sigma=sigma, width=2, latent=8, epochs=12, batch=400, decay=0), Run())
+    dae.fit(normal(20_000).astype(np.float32))
+    x = normal(300, seed=2)
+    estimate = (dae.reconstruct(torch.tensor(x).float()).numpy() - x) / sigma**2
+    score = -x @ np.linalg.inv(COVARIANCE + sigma**2 * np.eye(3))
+    assert np.linalg.norm(estimate - score) < 0.12 * np.linalg.norm(score)
+
+
+@pytest.mark.parametrize("step", [1.0, 0.25])
+def test_the_dynamics_reach_the_conditional_mean_and_move_no_observed_value(step):
+    x = normal(20)
+    x[:, 0] = np.nan
+    filled = fill_by_dynamics(ideal_denoiser(0.1), x, step=step, tolerance=1e-7)
+    np.testing.assert_allclose(
+        filled[:, 0], x[:, 1:] @ np.linalg.solve(COVARIANCE[1:, 1:], COVARIANCE[1:, 0]), atol=0.03
+    )
+    np.testing.assert_array_equal(filled[:, 1:], x[:, 1:])
+
+
+def test_the_papers_step_reaches_the_same_point_in_far_more_passes():
+    start, missing = torch.tensor(normal(4)), torch.tensor([[True, False, False]] * 4)
+    quick, slow = (ascend(ideal_denoiser(1.0), start, missing, Solver(step=step)) for step in (1, 0.001))
+    np.testing.assert_allclose(quick.filled, slow.filled, atol=0.01)
+    assert slow.passes.sum() > 200 * quick.passes.sum()
+
+
+def test_the_dynamics_leave_a_users_module_as_it_was():
+    module = nn.Sequential(nn.Dropout(0.5), ideal_denoiser(1.0)).train()
+    x = holes(normal(10), 0.3)
+    np.testing.assert_array_equal(fill_by_dynamics(module, x), fill_by_dynamics(module, x))
+    assert module[0].training
+
+
+def test_mmd_equals_its_definition():
+    a, b = torch.tensor(normal(6)), torch.tensor(normal(6, seed=1))
+
+    def kernel(p, q):
+        return sum(6 * s / (6 * s + ((p - q) ** 2).sum()) for s in KERNEL_SCALES)
+
+    within = sum(kernel(z[i], z[j]) for z in (a, b) for i in range(6) for j in range(6) if i != j) / 30
+    assert mmd(a, b) == pytest.approx(within - 2 * sum(kernel(p, q) for p in a for q in b) / 36)
+
+
+@pytest.mark.parametrize(("donors", "rate"), [(3, 0), (40, 0.6), (1500, 0), (1500, 0.3)])
+def test_knn_equals_scikit_learn_on_standardised_columns(donors, rate):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(donors + 60, 7)) * rng.uniform(0.1, 100, 7)
+    train, test = holes(x[:donors], rate), holes(x[donors:], 0.3, seed=2)
+    train[:, 0] = np.where(rng.random(donors) < 3 * rate, np.nan, x[:donors, 0]) if donors > 100 else train[:, 0]
+    test[0] = np.nan
+    mean, spread = np.nanmean(train, 0), np.nanstd(train, 0)
+    expected = KNNImputer().fit((train - mean) / spread).transform((test - mean) / spread)
+    np.testing.assert_allclose((Imputer("knn").fit(train).transform(test) - mean) / spread, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("rate", [0, 0.2])
+def test_knn_equals_scikit_learn_on_images(digits, rate):
+    images = digits[0][:, 4:24:2, 4:24:2]
+    train, test = holes(images[:700], rate), images[700:730].copy()
+    test[:, 2:6, 3:7] = np.nan
+    expected = KNNImputer().fit(train.reshape(700, -1)).transform(test.reshape(30, -1))
+    np.testing.assert_allclose(Imputer("knn").fit(train).transform(test).reshape(30, -1), expected, atol=1e-5)
+
+
+def test_mice_equals_chained_regressions():
+    train, test = normal(400), holes(normal(50, seed=3) / 2, 0.4)
+    missing = np.isnan(test)
+    models = [LinearRegression().fit(np.delete(train, j, 1), train[:, j]) for j in range(3)]
+    chained = np.nan_to_num(test)
+    for _ in range(100):
+        for j, model in enumerate(models):
+            chained[missing[:, j], j] = model.predict(np.delete(chained, j, 1))[missing[:, j]]
+    np.testing.assert_allclose(Imputer("mice", settings={"ridge": 0}).fit(train).transform(test), chained, atol=1e-5)
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.6])
+def test_em_recovers_the_covariance_when_gaps_follow_another_column(rate):
+    x = normal(20_000)
+    x[(x[:, :1] > stats.norm.isf(rate)) & [False, True, False]] = np.nan
+    x[:, 2] = holes(x[:, 2], 0.97 if rate > 0.5 else rate)
+    model = fit_gaussian(x, 400, 0, np.random.default_rng(0))
+    np.testing.assert_allclose(model.covariance[:2, :2], COVARIANCE[:2, :2], atol=0.05)
+    np.testing.assert_allclose(model.mean[:2], 0, atol=0.04)
+
+
+def test_the_gaussians_two_systems_agree():
+    model, x = Gaussian(np.ones(3), COVARIANCE), np.array([[np.nan, np.nan, 2.0], [1, 2, 3], [4, 5, 6]])
+    np.testing.assert_allclose(model.fill(x)[0], [1.4, 1.5, 2])
+    np.testing.assert_allclose(model.fill(x[:1])[0], [1.4, 1.5, 2])
+    np.testing.assert_allclose(3 * model.spread(np.isnan(x)), model.spread(np.isnan(x[:1])), atol=1e-12)
+
+
+def test_the_mixture_draws_from_the_exact_conditional():
+    means, covariances = np.array([[0, 0, 0], [3, -3, 1.0]]), np.stack([COVARIANCE, 2 * COVARIANCE])
+    mixture = Components(np.arange(3), np.log([0.3, 0.7]), means, np.linalg.inv(covariances), {})
+    filled, member = mixture.complete(np.tile([np.nan, np.nan, 0.5], (40_000, 1)), np.random.default_rng(0))
+    odds = np.array([0.3, 0.7]) * stats.norm.pdf(0.5, [0, 1], [1, 2**0.5])
+    assert member.mean() == pytest.approx(odds[1] / odds.sum(), abs=0.01)
+    np.testing.assert_allclose(filled[member == 0, :2].mean(0), [0.2, 0.25], atol=0.03)
+    np.testing.assert_allclose(np.cov(filled[member == 0, :2].T), [[0.84, 0.5], [0.5, 0.75]], atol=0.03)
+
+
+def test_stored_trees_give_back_a_step_function():
+    x = np.random.default_rng(0).normal(size=(400, 2)).astype(np.float32)
+    x[:, 1] = np.sign(x[:, 0])
+    forests = trees.grow(Layout((0, 0)), x, x, 20, np.random.default_rng(0))
+    new = np.array([[-1, 9], [1, 9]], np.float32)
+    assert trees.predict(forests, Layout((0, 0)), new, np.array([[False, True]] * 2))[:, 1] == pytest.approx(
+        [-1, 1], abs=0.2
+    )
+
+
+def test_annmind_gives_no_gradient_to_a_dropped_input():
+    x = torch.tensor([[1.0, torch.nan, 2.0]], requires_grad=True)
+    layer = nn.Linear(3, 4)
+    layer(MindInput()(x)).sum().backward()
+    assert x.grad[0, 1] == 0 and x.grad[0, 0] != 0
+    assert (layer.weight.grad[:, 1] == 0).all() and (layer.weight.grad[:, 0] == 1).all()
+
+
+def test_annmind_is_the_plain_network_on_complete_data():
+    x, layer = torch.tensor(normal(5)).float(), nn.Linear(3, 4)
+    assert torch.equal(layer(MindInput()(x)), layer(x))
+
+
+def test_annmind_equals_filling_pixels_with_zero(digits):
+    holed, labels = holes(digits[0][:300], 0.2), digits[1][:300]
+    dropped, zeroed = (
+        MindClassifier(hidden=16, effort=0.2).fit(x, labels).predict_proba(x) for x in (holed, np.nan_to_num(holed))
+    )
+    np.testing.assert_array_equal(dropped, zeroed)
+
+
+def test_the_input_layers_extensions():
+    x = torch.tensor([[2.0, torch.nan], [torch.nan, torch.nan]])
+    assert MindInput(rescale=True, append_mask=True)(x).tolist() == [[4, 0, 0, 1], [0, 0, 1, 1]]
