@@ -1,0 +1,1 @@
+"""Classifiers for incomplete data: ANN-MIND, and what it is set against."""

@@ -1,0 +1,107 @@
+"""The second paper's three networks behind ANN-MIND's input layer."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from gapless.base.errors import InputError
+from gapless.base.run import Run
+from gapless.base.settings import Settings
+from gapless.data.layout import Layout
+from gapless.nets.mind import MindInput
+from gapless.nets.training import Schedule, as_images, channels_last, in_batches, restore, seeded, train, weights_of
+
+FEWEST_STEPS = 150  # small tables get more epochs
+
+
+class ClassifierSettings(Settings):
+    network: Literal["shallow", "deep", "conv"] = "shallow"
+    hidden: PositiveInt = 784
+    epochs: PositiveFloat = 12
+    dropout: float = Field(0.2, ge=0, lt=1)
+    mask: bool = False  # extensions of the paper's layer
+    rescale: bool = False
+
+
+class _Network(nn.Module):
+    def __init__(self, layout: Layout, classes: int, settings: ClassifierSettings) -> None:
+        super().__init__()
+        self.image = layout.image if settings.network == "conv" else None
+        self.dropout = settings.dropout
+        self.mind = MindInput(settings.rescale, settings.mask)
+        copies, hidden = 1 + settings.mask, settings.hidden
+        if settings.network == "conv":
+            self.body = _convolutional(layout.shape, copies, classes, settings.dropout)
+            return
+        self.body = nn.Sequential(nn.Linear(copies * len(layout.owner), hidden), nn.ReLU())
+        for _ in range(3 if settings.network == "deep" else 0):
+            self.body.extend([nn.Linear(hidden, 256), nn.LayerNorm(hidden := 256), nn.ReLU()])
+        self.body.append(nn.Linear(hidden, classes))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if self.image:
+            return self.body(self.mind(as_images(rows, self.image))).float()
+        x = self.mind(rows)
+        if self.training:
+            x = x * (torch.rand_like(x) >= self.dropout) / (1 - self.dropout)
+        return self.body(x).float()
+
+
+def _convolutional(shape: tuple[int, int, int], copies: int, classes: int, dropout: float) -> nn.Sequential:
+    height, width, channels = shape
+    body, before = nn.Sequential(), copies * channels
+    stages = [(32, 5, 2), (32, 3, 1), (64, 3, 2), (64, 3, 1), (96, 3, 2)]
+    for after, kernel, stride in (
+        stages + [(96, 3, 2)] * (max(height, width) > 32) + [(96, 3, 2)] * (max(height, width) > 64)
+    ):
+        body.extend(
+            [nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)]
+        )
+        before, height, width = after, -(-height // stride), -(-width // stride)
+    body.extend([nn.Flatten(), nn.Dropout(dropout), nn.Linear(before * height * width, classes)])
+    channels_last(body)
+    return body
+
+
+class Classifier:
+    """On a method's matrix, with labels from 0. Complete or filled data pass the input layer unchanged."""
+
+    def __init__(self, layout: Layout, classes: int, settings: ClassifierSettings, run: Run) -> None:
+        if settings.network == "conv" and not layout.image:
+            raise InputError("the conv network is for images; allowed for a table: shallow, deep")
+        if not layout.levels:
+            raise InputError("there is no column to predict the target from")
+        self.layout, self.classes, self.settings, self.run = layout, classes, settings, run
+        self.state: dict[str, np.ndarray] = {}
+
+    def _build(self) -> nn.Module:
+        return _Network(self.layout, self.classes, self.settings)
+
+    def fit(self, x: np.ndarray, labels: np.ndarray) -> "Classifier":
+        conv = self.settings.network == "conv"
+        batch = 128 if len(x) < 20_000 or conv else 256
+        epochs = max(self.settings.epochs, FEWEST_STEPS * min(batch, len(x)) / len(x))
+        rate = 0.006 if conv else 0.004 if self.layout.image else 0.001
+        with seeded(self.run, "classifier") as device:
+            net = self._build().to(device)
+            inputs = torch.as_tensor(self.layout.one_hot(x), device=device)
+            targets = torch.tensor(labels, dtype=torch.long, device=device)
+
+            def loss(rows: Tensor) -> Tensor:
+                return F.cross_entropy(net(inputs[rows]), targets[rows], label_smoothing=0.05)
+
+            curve = train(net, loss, len(x), Schedule(epochs, batch, rate, 0.05, muon=conv), self.run, "classifier")
+        self.state = weights_of(net) | {"curve": curve}
+        return self
+
+    @cached_property
+    def net(self) -> nn.Module:
+        return restore(self._build, self.state, self.run)
+
+    def probabilities(self, x: np.ndarray) -> np.ndarray:
+        return in_batches(lambda rows: self.net(rows).softmax(1), self.layout.one_hot(x), self.run, "classify")
