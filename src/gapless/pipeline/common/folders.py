@@ -1,0 +1,88 @@
+"""Where the pipeline keeps data, as plain files: CSV for tables and labels, .npy for images."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+DATA = Path("data")
+METRICS = Path("metrics")
+SCORES = DATA / "scores.json"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """`split-N/train` and `split-N/test`, described by `dataset.json`."""
+
+    path: Path
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """`splits`; `classes`, empty without labels; and for a table `columns`, as [name, "number" or "label"]."""
+        return json.loads((self.path / "dataset.json").read_text("utf-8"))
+
+    def describe(self, about: dict[str, Any]) -> "Folder":
+        self.path.mkdir(parents=True, exist_ok=True)
+        (self.path / "dataset.json").write_text(json.dumps(about, indent=1, ensure_ascii=False) + "\n", "utf-8")
+        return self
+
+    @property
+    def splits(self) -> range:
+        return range(self.about["splits"])
+
+    def file(self, split: int, part: str) -> Path:
+        return self.path / f"split-{split}" / f"{part}.{'csv' if 'columns' in self.about else 'npy'}"
+
+    def read(self, split: int, part: str) -> Any:
+        if "columns" not in self.about:
+            return np.load(self.file(split, part))
+        import pandas as pd
+
+        names, kinds = zip(*self.about["columns"], strict=True)
+        dtypes = {place: float if kind == "number" else "str" for place, kind in enumerate(kinds)}
+        table = pd.read_csv(
+            self.file(split, part), header=0, names=list(dtypes), dtype=dtypes, keep_default_na=False,
+            na_values=[""], skip_blank_lines=False, float_precision="round_trip",
+        )  # fmt: skip
+        return table.set_axis(names, axis=1)
+
+    def write(self, split: int, part: str, data: Any) -> None:
+        if isinstance(data, np.ndarray):
+            np.save(made(self.file(split, part)), data)
+        else:
+            data.to_csv(made(self.file(split, part)), index=False, lineterminator="\n")
+
+    def read_labels(self, split: int, part: str) -> np.ndarray:
+        return np.loadtxt(self.path / f"split-{split}" / f"{part}-labels.csv", int, skiprows=1, ndmin=1)
+
+    def write_labels(self, split: int, part: str, labels: np.ndarray) -> None:
+        np.savetxt(made(self.path / f"split-{split}" / f"{part}-labels.csv"), labels, "%d", header="class", comments="")
+
+
+def made(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def prepared(dataset: str) -> Folder:
+    """The truth. Only the injector, the scorer and the `complete` reference read it."""
+    return Folder(DATA / "prepared" / dataset)
+
+
+def benchmark(dataset: str, experiment: str) -> Folder:
+    return Folder(DATA / "benchmark" / dataset / experiment)
+
+
+def fills(dataset: str, experiment: str, method: str) -> Folder:
+    return Folder(DATA / "results" / dataset / experiment / method)
+
+
+def model_file(dataset: str, name: str) -> Path:
+    return DATA / "models" / dataset / f"{name}.npz"
+
+
+def result_file(dataset: str, name: str) -> Path:
+    return DATA / "results" / dataset / f"{name}.npz"

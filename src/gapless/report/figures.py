@@ -1,0 +1,130 @@
+"""Figures as PNG bytes, in Okabe and Ito's colour-blind-safe palette. Text is never read as maths."""
+
+import io
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")
+MARKERS = "os^vDPX"
+GAP_COLOUR = (0.34, 0.71, 0.91)
+style = rc_context(
+    {
+        "text.parse_math": False,
+        "font.size": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "figure.autolayout": True,
+    }
+)
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def mosaic(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Stacks of images side by side, as one RGB array with gaps in blue."""
+    cells = np.stack([np.broadcast_to(c.reshape(*c.shape[:3], -1), (*c.shape[:3], 3)) for c in columns], 2)
+    cells = np.where(np.isnan(cells), GAP_COLOUR, cells.clip(0, 1))  # (rows, h, columns, w, 3)
+    cells = np.pad(cells, [(0, 0), (1, 1), (0, 0), (1, 1), (0, 0)], constant_values=1)
+    return cells.reshape(cells.shape[0] * cells.shape[1], -1, 3)
+
+
+@style
+def image_grid(columns: Mapping[str, np.ndarray]) -> bytes:
+    picture = mosaic(list(columns.values()))
+    width = min(6.0, 0.9 * len(columns))
+    height = width * picture.shape[0] / picture.shape[1]
+    figure = Figure((width, height + 0.3))
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((0, 0, 1, height / (height + 0.3)))
+    axes.imshow(picture, interpolation="nearest")
+    axes.set_axis_off()
+    for place, name in enumerate(columns):
+        axes.text((place + 0.5) / len(columns), 1.01, name, transform=axes.transAxes, ha="center", va="bottom")
+    return png(figure)
+
+
+@style
+def gap_map(missing: np.ndarray, names: Sequence[str]) -> bytes:
+    figure = Figure((6, 0.8 + 0.18 * len(names)))
+    axes = figure.subplots(subplot_kw={"xlabel": "row"})
+    axes.imshow(np.where(missing.T[:, :, None], GAP_COLOUR, 0.15), aspect="auto", interpolation="nearest")
+    axes.set_yticks(range(len(names)), [name[:28] for name in names])
+    return png(figure)
+
+
+@style
+def learning_curves(panels: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
+    """A panel per title, and in it a line per (epoch, loss) curve."""
+    figure = Figure((6, 2.8))
+    for axes, (title, curves) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        for (name, curve), colour, marker in zip(curves.items(), cycle(COLOURS), cycle(MARKERS)):
+            axes.plot(*curve.T, label=name, color=colour, marker=marker, markersize=3, linewidth=1)
+        axes.set(title=title, xlabel="epoch", ylabel="training loss")
+        axes.legend(frameon=False)
+    return png(figure)
+
+
+@style
+def latent_field(latent: Mapping[str, np.ndarray], classes: Sequence[str]) -> bytes:
+    figure = Figure((6, 5.5))
+    axes = figure.subplots(subplot_kw={"xlabel": "z1", "ylabel": "z2"})
+    labels = np.unique(latent["labels"])
+    for label, colour, marker in zip(labels, cycle(COLOURS), cycle(MARKERS)):
+        points = latent["codes"][latent["labels"] == label][:500]
+        axes.scatter(
+            points[:, 0],
+            points[:, 1],
+            s=8,
+            c=colour,
+            marker=marker,
+            alpha=0.4,
+            linewidths=0,
+            label=classes[label],
+        )
+    axes.quiver(*latent["grid"].T, *latent["field"].T, angles="xy", color="0.45", width=0.003)
+    for number, path in enumerate(latent["paths"]):
+        axes.plot(
+            *path.T,
+            ".--" if number > len(labels) else ".-",
+            color="k" if number < len(labels) else "#d55e00",
+            markersize=4,
+        )
+        axes.plot(*path[-1], "k*", markersize=13, markerfacecolor="w")
+        axes.annotate(chr(ord("a") + number), path[-1], xytext=(7, 5), textcoords="offset points", weight="bold")
+    axes.legend(title="class", markerscale=2)
+    return png(figure)
+
+
+@style
+def rate_lines(table: pd.DataFrame) -> bytes:
+    """A row per mechanism, a column per measure, and a line per method with its range over the seeds."""
+    mechanisms, measures = (
+        table["mechanism"].unique(),
+        sorted(table["measure"].unique(), key=lambda name: name != "error"),
+    )
+    looks = dict(zip(sorted(table["method"].unique()), zip(cycle(COLOURS), cycle(MARKERS)), strict=False))
+    figure = Figure((2.7 * len(measures), 2.4 * len(mechanisms) + 0.4), layout="constrained")
+    grid = figure.subplots(len(mechanisms), len(measures), squeeze=False, sharex=True, sharey="col")
+    lines = {}
+    for (mechanism, measure, method), part in table.groupby(["mechanism", "measure", "method"]):
+        axes, (colour, marker) = grid[list(mechanisms).index(mechanism), measures.index(measure)], looks[method]
+        values = part.groupby("rate")["value"].agg(["mean", "min", "max"])
+        (lines[method],) = axes.plot(
+            values.index, values["mean"], color=colour, marker=marker, markersize=4, linewidth=1
+        )
+        axes.fill_between(values.index, values["min"], values["max"], color=colour, alpha=0.2, linewidth=0)
+        axes.set(
+            title=f"{mechanism}: {'fill error' if measure == 'error' else f'accuracy, {measure}'}",
+            xlabel="missing rate",
+        )
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=len(lines), frameon=False)
+    return png(figure)

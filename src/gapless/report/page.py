@@ -1,0 +1,60 @@
+"""The self-contained HTML page and the Markdown report, from one description of the results."""
+
+import base64
+from dataclasses import dataclass, field
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from gapless.report import verdicts
+from gapless.report.columns import ColumnView
+from gapless.scores.boards import MEASURES, Board
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str  # of its file
+    caption: str
+    png: bytes
+
+
+@dataclass
+class Section:
+    dataset: str
+    boards: list[Board]
+    columns: list[ColumnView] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    filled_by: str = ""
+
+    def board(self, measure: str) -> Board | None:
+        return next((board for board in self.boards if board.measure == measure), None)
+
+    @property
+    def findings(self) -> list[str]:
+        found = [
+            verdicts.recommendation(board) for measure in ("imputation", "accuracy") if (board := self.board(measure))
+        ]
+        if sharpness := self.board("sharpness"):
+            found.append(verdicts.realism(sharpness, self.board("recognised")))
+        return found
+
+
+def render(template: str, sections: list[Section], setting: str) -> str:
+    """`template` is page.html or report.md, and `setting` says how the figures were made."""
+    environment = Environment(
+        loader=PackageLoader("gapless.report"),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    boards = [board for section in sections for board in section.boards]
+    return environment.get_template(template).render(
+        answer=verdicts.overall(boards),
+        sections=sections,
+        boards=boards,
+        setting=setting,
+        measures=MEASURES,
+        paper=verdicts.PAPER_TABLE1,
+    )

@@ -1,0 +1,63 @@
+"""Rankings put into words."""
+
+from gapless.scores.boards import Board
+
+PAPER_TABLE1 = {
+    "mnist": {"dae": 0.0872, "wae": 0.0864, "ce": 0.0588, "knn": 0.0879, "mice": 0.0811},
+    "fashion_mnist": {"dae": 0.0328, "wae": 0.0286, "ce": 0.0243, "knn": 0.0324, "mice": 0.0302},
+}
+
+
+def recommendation(board: Board) -> str:
+    """Which method to use, and how sure that is."""
+    best, *others = board.rivals
+    opening = f"use {best.method}" if board.measure != "accuracy" else f"{best.method} classifies best"
+    name = "accuracy" if board.measure == "accuracy" else "error"
+    score = f"{name} {best.value:.3g}, 95% interval {best.low:.3g} to {best.high:.3g}"
+    tied = [entry.method for entry in others if entry.tied]
+    if tied:
+        return f"On {board.dataset}, {opening} ({score}), although {_listed(tied)} cannot be told apart from it."
+    lead = (
+        f": it is ahead of the next, {others[0].method} ({others[0].value:.3g}), by more than chance" if others else ""
+    )
+    return f"On {board.dataset}, {opening} ({score}){lead}."
+
+
+def overall(boards: list[Board]) -> str:
+    """The page's opening sentence."""
+    for measure in ("imputation", "accuracy"):
+        if chosen := [board for board in boards if board.measure == measure]:
+            break
+    else:
+        return "Nothing was hidden and there are no labels, so there is nothing to rank."
+    if len(chosen) == 1:
+        return recommendation(chosen[0])
+    wins: dict[str, list[str]] = {}
+    for board in chosen:
+        wins.setdefault(board.rivals[0].method, []).append(board.dataset)
+    close = [board.dataset for board in chosen if sum(entry.tied for entry in board.rivals) > 1]
+    advice = _listed([f"{method} on {_listed(datasets)}" for method, datasets in wins.items()], ", and ")
+    doubt = f"on {_listed(close)} another method is tied with it" if close else "each lead is more than chance"
+    return f"Use {advice}; {doubt} at the 95% level."
+
+
+def realism(sharpness: Board, recognised: Board | None) -> str:
+    """Whether the first paper's claim holds: that DAE and WAE fills are sharper and more lifelike than the others'."""
+    found = []
+    for quality, board in (("sharper", sharpness), ("recognised more often", recognised)):
+        if board is None:
+            continue
+        entries = {entry.method: entry for entry in board.entries}
+        ours = [entries["dae"], entries["wae"]]
+        beaten = [name for name in ("ce", "knn", "mice") if all(entry.low > entries[name].high for entry in ours)]
+        found.append((len(beaten), f"{quality} than {_listed(beaten) if beaten else 'none of them'}"))
+    counts = [count for count, _ in found]
+    verdict = "holds" if min(counts) == 3 else "holds in part" if max(counts) else "does not hold"
+    return (
+        f"On {sharpness.dataset} the paper's claim of realism {verdict}. Set against ce, knn and mice, "
+        f"the fills of both dae and wae are clearly {', and '.join(text for _, text in found)}."
+    )
+
+
+def _listed(names: list[str], last: str = " and ") -> str:
+    return last.join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,23 @@
+"""Score everything. The three headline files get plain numbers; intervals go on to the report."""
+
+import json
+
+from gapless.pipeline.common import folders
+from gapless.pipeline.common.params import Params
+from gapless.pipeline.evaluate import evaluate
+from gapless.scores.boards import HEADLINES, write_boards
+from stages import run
+
+
+def main(params: Params) -> None:
+    boards = evaluate(params)
+    write_boards(boards, folders.SCORES)
+    for measure in HEADLINES:
+        values = {board.dataset: board.values for board in boards if board.measure == measure}
+        folders.made(folders.METRICS / f"{measure}.json").write_text(
+            json.dumps(values, indent=2, sort_keys=True) + "\n"
+        )
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,14 @@
+"""Fill the square holes with each of the named methods."""
+
+from gapless.pipeline.common.params import Params
+from gapless.pipeline.square import impute
+from stages import run
+
+
+def main(params: Params, dataset: str, *methods: str) -> None:
+    for method in methods:
+        impute(dataset, method, params)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,13 @@
+"""Train one network on complete images, for the square hole."""
+
+from gapless.pipeline.common.params import Params
+from gapless.pipeline.square import train
+from stages import run
+
+
+def main(params: Params, dataset: str, method: str) -> None:
+    train(dataset, method, params)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,152 @@
+"""The stages' declared dependencies, their params, and the table stages, run in this process."""
+
+import ast
+import importlib
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from gapless import InputError
+from gapless.commands.project import copy_template, set_params
+from gapless.commands.review import read_entries
+from gapless.pipeline.checks import check_params
+from gapless.pipeline.common.params import Params
+from tests.conftest import ROOT, people
+
+STAGES = {
+    name: group.get("do", group) | group
+    for name, group in yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"].items()
+}
+CHECKS_ONLY = {"gapless.pipeline.checks"}  # can stop a stage, and cannot change what it writes
+
+
+def source_of(module):
+    base = (ROOT / "src" if module.startswith("gapless") else ROOT).joinpath(*module.split("."))
+    return next((path for path in (base.with_suffix(".py"), base / "__init__.py") if path.is_file()), None)
+
+
+@cache
+def imports_of(module):
+    tree = ast.parse(source_of(module).read_text())
+    tree.body = [
+        node for node in tree.body if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING")
+    ]
+    names = {module.rpartition(".")[0]}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        elif isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+    return {name for name in names - CHECKS_ONLY if name.startswith(("gapless", "stages")) and source_of(name)}
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stage_lists_the_source_that_it_imports(name):
+    stage = STAGES[name]
+    methods = stage.get("matrix", {}).get("method") or [stage.get("vars", [{}])[0].get("method")]
+    for method in ["auto", "dae", "wae", "ce", "unet", "miceforest"] if isinstance(methods, str) else methods:
+        words = re.sub(r"\$\{(item\.)?method\}", str(method), stage["cmd"]).split()
+        needed = {words[2], *(f"gapless.methods.{word}" for word in words[3:] if source_of(f"gapless.methods.{word}"))}
+        while more := set().union(*map(imports_of, needed)) - needed:
+            needed |= more
+        deps = [ROOT / re.sub(r"\$\{(item\.)?method\}", str(method), dep) for dep in stage["deps"]]
+        unlisted = [source_of(module) for module in needed if not any(map(source_of(module).is_relative_to, deps))]
+        assert [
+            path for path in unlisted if len(ast.parse(path.read_text()).body) > 1
+        ] == []  # a bare docstring does nothing
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    copy_template(tmp_path, {}, sample=False)
+
+    def run(stage, *arguments):
+        importlib.import_module(f"stages.{stage}").main(Params.read(), *arguments)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"missing_rate": 35}, "missing_rate: 35 is out of range; allowed: 0 to 0.95"),
+        ({"missing_rat": 0.3}, "unknown key 'missing_rat'; allowed: seed, missing_rate"),
+        ({"scale": "huge"}, "scale is 'huge': input should be 'sample' or 'full'"),
+        ({"dae.widht": 4}, "dae: unknown key 'widht'; allowed: .*width"),
+        ({"dae.step": 0.5}, "dae.step is not allowed here: the pipeline sets it under dynamics"),
+        ({"dynamics.start": "zero"}, "dynamics.start is 'zero': input should be 'noise'"),
+        ({"incomplete.tables.methods": ["magic"]}, "unknown method 'magic'; allowed: auto"),
+        ({"incomplete.tables.methods": ["unet"]}, "'unet' does not take tables"),
+        ({"incomplete.images.mechanism": "mar"}, "'mar' is unknown; allowed: square, mcar, localized"),
+        ({"tables.a;b": {"path": "x"}}, "tables.a;b: this name is used in commands"),
+    ],
+)
+def test_a_bad_param_is_named_in_one_line(project, change, message):
+    set_params(Path("params.yaml"), change)
+    with pytest.raises(InputError, match=f"^[^\n]*{message}[^\n]*$"):
+        check_params(Params.read())
+
+
+def run_table_stages(project, changes, before_scoring=lambda: None):
+    truth, holed = people(120, rate=0.05)
+    holed.assign(big=truth["size"] > 0).to_csv("mine.csv", index=False)
+    own = {
+        "images": {},
+        "figure1.datasets": [],
+        "incomplete.tables.methods": [],
+        "classifier.hidden": 16,
+        "splits.enough_rows": 40,
+    }
+    set_params(Path("params.yaml"), own | {"tables": {"mine": {"path": "mine.csv", "target": "big"}}} | changes)
+    project("prepare_data", "mine")
+    project("inject_missingness", "mine")
+    project("fit_and_fill", "mine", "knn", "mice", "mean")
+    project("train_annmind", "mine")
+    project("train_classifiers", "mine")
+    before_scoring()
+    project("evaluate")
+    project("report")
+    return {name: json.loads(Path(f"metrics/{name}.json").read_text()) for name in ("table1", "imputation", "accuracy")}
+
+
+def test_at_rate_zero_only_accuracy_is_scored(project):
+    metrics = run_table_stages(project, {"missing_rate": 0})
+    assert metrics["table1"] == metrics["imputation"] == {}
+    assert metrics["accuracy"]["mine"]["annmind"] == metrics["accuracy"]["mine"]["complete"] > 0.8
+
+
+def test_a_table_without_labels_is_scored_on_its_fills(project):
+    metrics = run_table_stages(project, {"tables.mine": {"path": "mine.csv"}})
+    assert (
+        metrics["accuracy"] == {}
+        and metrics["imputation"]["mine"]["mice"] < 0.8 * metrics["imputation"]["mine"]["mean"]
+    )
+    for broken in ('{"mine": {"mice": NaN}}', '{"mine": {"mice": "0.5"}}', '{"mine": ', "{}"):
+        Path("metrics/imputation.json").write_text(broken)
+        with pytest.raises(InputError, match=r"metrics/imputation\.json is broken"):
+            read_entries(None)
+
+
+def test_a_fill_made_elsewhere_is_checked_and_ranked(project):
+    def hand_in(change=lambda table: table):
+        for split in ("split-0", "split-1"):
+            Path("theirs", split).mkdir(parents=True, exist_ok=True)
+            table = pd.read_csv(f"data/results/mine/incomplete/mice/{split}/test.csv")
+            change(table).to_csv(f"theirs/{split}/test.csv", quoting=2, na_rep="NA")  # as R writes it
+        project("import_fill", "r_mice")
+
+    metrics = run_table_stages(project, {"external": {"r_mice": {"dataset": "mine", "path": "theirs"}}}, hand_in)
+    assert metrics["imputation"]["mine"]["r_mice"] == metrics["imputation"]["mine"]["mice"]
+    for change, message in (
+        (lambda table: table.assign(size=table["size"] + 1), "differs from the observed values in column 'size'"),
+        (lambda table: table.assign(colour=table["colour"].shift()), "still has gaps in column 'colour'"),
+        (lambda table: table[1:], r"is shaped \(23, 6\), and should be \(24, 6\)"),
+    ):
+        with pytest.raises(InputError, match=message):
+            hand_in(change)
