@@ -1,0 +1,48 @@
+"""A DVC project made from the package's own dvc.yaml, params.yaml and stages."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+import gapless
+
+PACKAGE = Path(gapless.__file__).parent
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]  # a wheel, or a clone
+FILES = ("dvc.yaml", "params.yaml", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore")
+VERSION_FILE = "gapless.version"
+
+
+def copy_template(folder: Path, params: Mapping[str, Any], sample: bool = True, source: bool = False) -> None:
+    """`params` maps dotted keys to values. With `source`, the project gets its own copy of the package."""
+    for name in FILES:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(TEMPLATE / name, folder / name)
+    trees = {"stages": TEMPLATE / "stages", "data/sample": TEMPLATE / "data/sample", "src/gapless": PACKAGE}
+    for name in ["stages", *["data/sample"] * sample, *["src/gapless"] * source]:
+        shutil.rmtree(folder / name, ignore_errors=True)
+        shutil.copytree(trees[name], folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    set_params(folder / "params.yaml", params)
+
+
+def set_params(path: Path, changes: Mapping[str, Any]) -> None:
+    editor = YAML()  # keeps the comments
+    editor.version, editor.width = (1, 1), 120  # quotes `no` and `on`, which PyYAML would read as booleans
+    document = editor.load(path)
+    for dotted, value in changes.items():
+        *parents, key = dotted.split(".")
+        section = document
+        for parent in parents:
+            section = section[parent]
+        section[key] = value
+    editor.dump(document, path)
+    path.write_text(path.read_text("utf-8").removeprefix("%YAML 1.1\n---\n"), "utf-8")
+
+
+def write_version() -> None:
+    """With a digest of the source, since installs from different commits can share a version number."""
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(PACKAGE.rglob("*.py"))))
+    Path(VERSION_FILE).write_text(f"{gapless.__version__} {digest.hexdigest()[:16]}\n")
