@@ -1,0 +1,1 @@
+"""The second paper's study, as queued DVC experiments. `make sweep` runs it."""
