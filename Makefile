@@ -24,8 +24,8 @@ full: .venv/ready  ## the pipeline on the whole data sets, into docs/results/ful
 targets: .venv/ready  ## full-MNIST results under other settings than the pipeline's
 	"$(BIN)/python" -m benchmarks.targets
 
-bench: .venv/ready  ## the tables of docs/performance.md; TABLES=folder of CSV files, ONLY=peers|tables|sizes|scale
-	"$(BIN)/python" -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(ONLY),--only $(ONLY))
+bench: repro  ## the tables of docs/performance.md; TABLES=folder of CSV files, ONLY=pattern
+	"$(BIN)/python" -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(ONLY),--only "$(ONLY)")
 
 coverage: .venv/ready  ## how often pooled intervals cover the truth
 	"$(BIN)/python" -m benchmarks.draws $(if $(TABLES),--tables "$(TABLES)")
