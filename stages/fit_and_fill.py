@@ -17,7 +17,7 @@ def main(params: Params, dataset: str, *methods: str) -> None:
             filled.write(split, "test", model.fill(test))
             if name in BASELINES and holed.about["classes"]:  # a classifier is trained on these
                 filled.write(split, "train", model.fill(train))
-            if model.method.can_draw and dataset in params.tables:
+            if model.can_draw and dataset in params.tables:
                 filled.write(split, "draw", next(model.draws(test)))
 
 

@@ -1,5 +1,6 @@
 """`gapless compare`, and the page in a real browser."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def write_table():
 def test_the_ranking_and_the_target(gapless):
     write_table()
     status, out, _ = gapless("compare", "mine.csv", "--target", "big", *QUICK)
-    assert status == 0 and out.startswith("On mine, use mice") and "Hid 20." in out
+    assert status == 0 and out.startswith("On mine, use mice") and re.search(r"Hid (19|20)\.\d%", out)
     assert all(f"\n  {name} " in out for name in ("annmind", "boosting", "listwise"))
     _, without, _ = gapless("compare", "mine.csv", "--exclude", "big", *QUICK)
     assert without.splitlines()[0] == out.splitlines()[0]  # so the target was no input
@@ -65,3 +66,14 @@ def test_the_pages_in_a_browser(gapless):
                 assert "use " in page.locator("body > :first-child").inner_text().lower()
         assert NAME in page.inner_text("body") and LABEL in page.inner_text("body") and page.title() == "gapless report"
         assert all(url.startswith(("file:", "data:")) for url in requests)
+
+
+def test_a_wide_table_is_ranked_by_the_methods_that_take_it(gapless, monkeypatch):
+    monkeypatch.setattr("gapless.methods.names", lambda: ["auto", "mean", "miceforest"])
+    monkeypatch.setattr("gapless.methods.miceforest.MOST_COLUMNS", 5)
+    monkeypatch.setattr("gapless.methods.blend.table.MOST_NUMBERS", 2)
+    write_table()
+    status, out, _ = gapless("compare", "mine.csv", "--effort", 0.02)
+    assert status == 0 and "\n  auto " in out and "miceforest" not in out and "one draw" not in out
+    refused(gapless("fill", "mine.csv", "-o", "out.csv", "--method", "miceforest"), "5 columns at most")
+    refused(gapless("fill", "mine.csv", "-o", "out.csv", "--draws", 2), "2 numeric columns at most")

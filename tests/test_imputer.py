@@ -168,3 +168,25 @@ def test_cuda(method, digits):
     holed[:, 5:15, 5:15] = np.nan
     for data in [holed] + [people()[1]] * (method != "ce"):
         assert not np.asarray(pd.isna(Imputer(method, device="cuda", effort=0.05).fit_transform(data))).any()
+
+
+def test_mice_takes_large_images_in_tiles():
+    ramps = np.random.default_rng(0).random((6, 1, 1, 2)) * np.linspace(0, 1, 48)[:, None, None] * np.ones((48, 1))
+    holed = ramps.copy()
+    holed[0, 10:22, 20:32] = np.nan
+    imputer = Imputer("mice").fit(ramps[1:])
+    assert imputer.model_.codec.kind == "tiles"
+    np.testing.assert_allclose(imputer.transform(holed), ramps, atol=0.05)
+
+
+def test_a_long_table_is_learnt_from_a_sample_and_filled_whole(monkeypatch):
+    monkeypatch.setattr("gapless.methods.knn.Knn.most_rows", 50)
+    holed = people()[1]
+    imputer = Imputer("knn").fit(holed)
+    assert imputer.model_.rows_held == 50 and not imputer.transform(holed).isna().any(axis=None)
+
+
+def test_miceforest_keeps_rare_labels_and_fills_with_frequent_ones():
+    table = pd.DataFrame({"label": [f"k{k % 70}" for k in range(140)] + ["common"] * 60, "x": [0.0] * 140 + [1.0] * 60})
+    holed = table.mask(np.c_[table.index >= 195, table.index < 5])
+    assert Imputer("miceforest", settings={"iterations": 1}).fit_transform(holed)["label"].equals(table["label"])

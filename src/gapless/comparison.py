@@ -64,7 +64,7 @@ class Comparison:
             model = Model.fit(name, train, self.run)
             outcome.filled = test = model.fill(test)
             outcome.seconds = time.perf_counter() - start
-            if model.method.can_draw and test.ndim == 2:
+            if model.can_draw and test.ndim == 2:
                 outcome.drawn = next(model.draws(split.test))
             train = train if split.labels is None else model.fill(train)
         if split.labels is not None:

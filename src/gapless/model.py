@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,9 +13,10 @@ from gapless import methods
 from gapless.base.errors import InputError
 from gapless.base.run import Run
 from gapless.base.threads import slices
-from gapless.data.images import LARGEST_SIDE, ImageCodec
+from gapless.data.images import ImageCodec
+from gapless.data.layout import Layout
 from gapless.data.store import read_store, write_store
-from gapless.data.tiles import TileCodec
+from gapless.data.tiles import TileCodec, Tiling
 from gapless.methods.shared.base import Method
 
 if TYPE_CHECKING:
@@ -41,8 +43,10 @@ class Model:
     ) -> Self:
         if not len(data):
             raise InputError("there are no rows to learn from")
-        codec = fit_codec(data, exclude)
+        codec = fit_codec(data, exclude, methods.find(name).tiling)
         model = cls(name, codec, _method(name, codec, settings, run))
+        if codec.kind == "table" and len(data) > (most := model.method.most_rows or len(data)):
+            data = data.take(np.sort(run.rng("rows").permutation(len(data))[:most]), axis=0)
         if codec.layout.levels:
             model.method.fit(codec.encode(data))
         return model
@@ -50,9 +54,13 @@ class Model:
     def fill(self, data: Data) -> Data:
         return self._apply(data, self.method.fill)
 
+    @property
+    def can_draw(self) -> bool:
+        return self.method.can_draw and not refusal(self.name, self.method.layout, drawing=True)
+
     def draws(self, data: Data, stream: str = "") -> Iterator[Data]:
         """Endless completed copies. Chunks of one data set pass different `stream` names."""
-        require_draws(self.name)
+        require_draws(self.name, self.method.layout)
         return (self._draw(data, number, stream) for number in itertools.count())
 
     def _draw(self, data: Data, number: int, stream: str) -> Data:
@@ -105,17 +113,30 @@ class Model:
         return cls(header["method"], codec, method)
 
 
-def fit_codec(data: Data, exclude: Sequence[Hashable] = ()) -> "FrameCodec | ImageCodec | TileCodec":
+def fit_codec(
+    data: Data, exclude: Sequence[Hashable] = (), tiling: Tiling = Method.tiling
+) -> "FrameCodec | ImageCodec | TileCodec":
     if getattr(data, "ndim", None) == 2:
         return _codec_class("table").fit(data, exclude)
     if exclude:
         raise InputError("only a table has columns to exclude")
-    return (
-        TileCodec.fit(data) if isinstance(data, list) or max(data.shape[1:3]) > LARGEST_SIDE else ImageCodec.fit(data)
-    )
+    return TileCodec.fit(data, tiling.side) if tiling.needed(data) else ImageCodec.fit(data)
 
 
-def require_draws(name: str) -> None:
+def refusal(name: str, layout: Layout, drawing: bool = False) -> str | None:
+    reason = methods.find(name).for_layout(layout).refusal(layout, drawing)
+    return reason and f"{name} {reason}"
+
+
+def suitable(names: Sequence[str], data: Data) -> list[str]:
+    """Those of the methods that take these data."""
+    codec = cache(lambda tiling: fit_codec(data, tiling=tiling))
+    return [name for name in names if not refusal(name, codec(methods.find(name).tiling).layout)]
+
+
+def require_draws(name: str, layout: Layout | None = None) -> None:
+    if layout and (reason := refusal(name, layout, drawing=True)):
+        raise InputError(reason)
     if not methods.find(name).can_draw:
         able = ", ".join(other for other in methods.names() if methods.find(other).can_draw)
         raise InputError(f"{name} gives one fill and cannot draw several; these can: {able}")
@@ -136,7 +157,7 @@ def _codec_class(kind: str) -> Any:
 
 def _method(name: str, codec: Any, settings: Mapping[str, Any] | None, run: Run) -> Method[Any]:
     layout = codec.layout
+    if reason := refusal(name, layout):
+        raise InputError(reason)
     kind = methods.find(name).for_layout(layout)
-    if layout.kind not in kind.takes:
-        raise InputError(f"{name} works on {kind.takes[0]}, not on {layout.kind}")
     return kind(layout, kind.schema.check(settings, name), run)

@@ -15,8 +15,8 @@ from gapless.commands.options import run_of, table_options
 from gapless.comparison import Comparison, Result, compare
 from gapless.data.output import new_file, require_free
 from gapless.data.sources import MOST_MISSING, Images, Splits, Table
-from gapless.files.datasets import Dataset, Extent, load_folder, load_table
-from gapless.methods.shared.gaussian import MOST_COLUMNS
+from gapless.files.datasets import Extent, load_folder, load_table
+from gapless.model import suitable
 from gapless.report import verdicts
 from gapless.report.columns import column_views
 from gapless.report.page import Figure, Section, render
@@ -38,7 +38,8 @@ def main(arguments: Namespace) -> None:
             dataset = load_folder("data", Images.check(entry), extent)
         else:
             dataset = load_table("data", Table.check(entry), Splits(), extent)
-        imputers = list(dict.fromkeys(arguments.methods or _suitable(dataset)))
+        everything = [name for name in methods.names() if not (name == "auto" and source.is_dir())]  # there it is unet
+        imputers = list(dict.fromkeys(arguments.methods or suitable(everything, dataset.data)))
         result = compare(
             name,
             dataset,
@@ -69,15 +70,6 @@ def _new_page(source: Path) -> Path:
 
 def _gaps(data: pd.DataFrame | np.ndarray) -> float:
     return float(np.asarray(pd.isna(data)).sum())
-
-
-def _suitable(dataset: Dataset) -> list[str]:
-    kind = "tables" if dataset.data.ndim == 2 else "images"
-    names = [name for name in methods.names() if kind in methods.find(name).takes]
-    unsuited = (
-        {"auto", *["mice"] * (dataset.data[0].size > MOST_COLUMNS)} if kind == "images" else set()
-    )  # auto is unet
-    return [name for name in names if name not in unsuited]
 
 
 def _section(name: str, result: Result) -> Section:

@@ -12,11 +12,13 @@ import yaml
 
 from gapless.base.errors import InputError
 from gapless.commands.options import table_options
-from gapless.commands.project import VERSION_FILE, copy_template
+from gapless.commands.project import TEMPLATE, VERSION_FILE, copy_template
 from gapless.data.output import new_file
 from gapless.data.sources import Images, Splits, Table
 from gapless.files.datasets import Extent, load_table
 from gapless.files.photos import list_images
+from gapless.model import suitable
+from gapless.pipeline.common.params import Params
 
 
 def main(arguments: Namespace) -> None:
@@ -46,14 +48,17 @@ def _own_data(project: Path, data: Path, entry: dict[str, Any]) -> dict[str, Any
         name if name[:1].isalpha() and name not in ("mnist", "fashion_mnist", "cifar10") else f"own_{name}".strip("_")
     )
     copy = Path("data", "own", name + ("" if data.is_dir() else data.suffix.lower()))
+    changes: dict[str, Any] = {"images": {}, "tables": {}, "figure1.datasets": []}
     if data.is_dir():
         list_images(Images.check({"path": data, **entry}).path)
     else:
-        load_table(name, Table.check({"path": data, **entry}), Splits(), Extent())  # so that mistakes show now
+        table = load_table(name, Table.check({"path": data, **entry}), Splits(), Extent())  # so that mistakes show now
+        usual = Params.read(TEMPLATE / "params.yaml").incomplete.tables.methods
+        changes["incomplete.tables.methods"] = suitable(usual, table.data)
     (project / copy).parent.mkdir(parents=True)
     (shutil.copytree if data.is_dir() else shutil.copyfile)(data, project / copy)
     kind = "images" if data.is_dir() else "tables"
-    return {"images": {}, "tables": {}, "figure1.datasets": []} | {kind: {name: {"path": copy.as_posix(), **entry}}}
+    return changes | {kind: {name: {"path": copy.as_posix(), **entry}}}
 
 
 def _depend_on_version(path: Path) -> None:

@@ -9,6 +9,7 @@ from gapless.methods.shared.base import Method
 
 class Mean(Method[Settings]):
     schema = Settings
+    most_rows = None
 
     def fit(self, x: np.ndarray) -> None:
         self.state = {"fill": np.where(self.layout.categorical, 0, observed_mean(x))}  # level 0 is the mode

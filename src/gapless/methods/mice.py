@@ -6,8 +6,10 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
 from gapless.base.settings import Settings
+from gapless.data.layout import Layout
+from gapless.data.tiles import Tiling
 from gapless.methods.shared.base import Method
-from gapless.methods.shared.gaussian import Gaussian, fit_gaussian
+from gapless.methods.shared.gaussian import Gaussian, fit_gaussian, too_wide
 
 
 class MiceSettings(Settings):
@@ -17,6 +19,11 @@ class MiceSettings(Settings):
 
 class Mice(Method[MiceSettings]):
     schema = MiceSettings
+    tiling = Tiling(side=16, most_values=4_096)  # the work grows with the cube of an image's size
+
+    @classmethod
+    def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:
+        return too_wide(layout)
 
     def fit(self, x: np.ndarray) -> None:
         wide = self.layout.one_hot(x)

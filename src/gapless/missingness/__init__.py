@@ -1,5 +1,6 @@
 """Mechanisms that hide values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from gapless.base.errors import InputError
 from gapless.missingness import images
 
 
-def hide(data: Any, mechanism: str, rate: float, rng: np.random.Generator) -> Any:
+def hide(data: Any, mechanism: str, rate: float, rng: np.random.Generator, cuts: Sequence[int] = ()) -> Any:
     """A copy of a table, or of a stack of images, with NaN where the mechanism struck."""
     if data.ndim > 2:
         _require(mechanism, list(images.MECHANISMS), "images")
@@ -16,7 +17,7 @@ def hide(data: Any, mechanism: str, rate: float, rng: np.random.Generator) -> An
     from gapless.missingness import tables  # pandas, which images do without
 
     _require(mechanism, list(tables.MECHANISMS), "tables")
-    return data.mask(tables.hidden_cells(data, mechanism, rate, rng))
+    return data.mask(tables.hidden_cells(data, mechanism, rate, rng, cuts))
 
 
 def hide_together(parts: list[Any], mechanism: str, rate: float, rng: np.random.Generator) -> list[Any]:
@@ -25,7 +26,8 @@ def hide_together(parts: list[Any], mechanism: str, rate: float, rng: np.random.
         return [hide(part, mechanism, rate, rng) for part in parts]
     import pandas as pd
 
-    holed = hide(pd.concat(parts, keys=range(len(parts))), mechanism, rate, rng)
+    cuts = np.cumsum([len(part) for part in parts[:-1]]).tolist()
+    holed = hide(pd.concat(parts, keys=range(len(parts))), mechanism, rate, rng, cuts)
     return [holed.loc[place] for place in range(len(parts))]
 
 

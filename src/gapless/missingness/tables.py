@@ -4,7 +4,7 @@ A cell is eligible if it is observed and its column is modelled: keys and free t
 A mechanism gives each cell log-odds, and the cells with the highest noisy log-odds are hidden.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -48,17 +48,21 @@ MECHANISMS: dict[str, Mechanism] = {"mcar": mcar, "mar": mar, "mnar": mnar}
 
 
 def hidden_cells(
-    table: pd.DataFrame, mechanism: str, rate: float, rng: np.random.Generator, exclude: Sequence[Hashable] = ()
+    table: pd.DataFrame, mechanism: str, rate: float, rng: np.random.Generator, cuts: Sequence[int] = ()
 ) -> np.ndarray:
-    codec = FrameCodec.fit(table, exclude)
-    values = codec.encode(table)
+    """The rate holds in each of the parts that `cuts` divides the rows into."""
+    codec, hidden = FrameCodec.fit(table), np.zeros(table.shape, bool)
+    values, modelled = codec.encode(table), [place for place, _ in codec.modelled]
     observed = ~np.isnan(values)
-    count = round(rate * observed.sum())
-    hidden = np.zeros(table.shape, bool)
-    if count:
-        odds = np.where(observed, MECHANISMS[mechanism](values, rate, rng) + rng.logistic(size=values.shape), -np.inf)
-        if count > np.isfinite(odds).sum():
-            most = np.isfinite(odds).sum() / observed.sum()
-            raise InputError(f"{mechanism} cannot hide {rate:.0%} of this table's cells; allowed: up to {most:.0%}")
-        hidden[:, [place for place, _ in codec.modelled]] = odds >= np.partition(odds, -count, None)[-count]
+    if not round(rate * observed.sum()):
+        return hidden
+    everywhere = np.where(observed, MECHANISMS[mechanism](values, rate, rng) + rng.logistic(size=values.shape), -np.inf)
+    for odds, seen, part in zip(*(np.split(array, cuts) for array in (everywhere, observed, hidden)), strict=True):
+        count, possible = round(rate * seen.sum()), np.isfinite(odds).sum()
+        if count > possible:
+            raise InputError(
+                f"{mechanism} cannot hide {rate:.0%} of this table's cells; allowed: up to {possible / seen.sum():.0%}"
+            )
+        if count:
+            part[:, modelled] = odds >= np.partition(odds, -count, None)[-count]
     return hidden

@@ -37,7 +37,7 @@ def impute(dataset: str, name: str, params: Params) -> None:
     else:
         model = Model.fit(name, training_images(dataset), params.run(), params.sections.get(name))
     parts = _ascents(model, holed, params) if name in ("dae", "wae") else {"test": model.fill(holed)}
-    if model.method.can_draw:
+    if model.can_draw:
         parts["draws"] = np.stack(list(itertools.islice(model.draws(holed[: params.draws.images]), params.draws.each)))
     if "curve" in model.method.state:
         parts["curve"] = model.method.state["curve"]

@@ -7,7 +7,6 @@ import threading
 
 import numpy as np
 
-from gapless.base.errors import InputError
 from gapless.data.layout import Layout, observed_mean
 from gapless.methods.blend.components import Components
 from gapless.methods.blend.curve import Curve, curved_column
@@ -26,8 +25,6 @@ class Mixture:
         self.layout, self.rng = layout, rng
         self.numbers = np.flatnonzero(~layout.categorical)
         width = len(self.numbers)
-        if width > MOST_NUMBERS:
-            raise InputError(f"draws take {MOST_NUMBERS} numeric columns at most, and this table has {width:,}")
         work = len(x) * (10 + 2 * x.shape[1] + (np.isnan(x[:, self.numbers]).sum(1) ** 3.0).mean())
         self.count = int(np.clip(min(len(x) ** 0.5 / 2, SWEEP_BUDGET / work), 1, MOST_COMPONENTS))
         self.x = x.astype(np.float64)

@@ -17,12 +17,12 @@ from gapless.base.threads import slices
 from gapless.data.layout import Layout
 from gapless.methods.blend import trees
 from gapless.methods.blend.masked_mlp import MaskedMlp
-from gapless.methods.blend.mixture import Mixture
+from gapless.methods.blend.mixture import MOST_NUMBERS, Mixture
 from gapless.methods.blend.search import VOTERS, Search
 from gapless.methods.blend.voters import Donors, Voters
 from gapless.methods.blend.weights import blend_weights
 from gapless.methods.shared.base import Method
-from gapless.methods.shared.gaussian import Gaussian, fit_gaussian
+from gapless.methods.shared.gaussian import Gaussian, fit_gaussian, too_wide
 from gapless.nets.training import pick_device, restore, seeded, weights_of
 
 MOST_DONORS = 32_768
@@ -86,6 +86,12 @@ class Parts:
 class Blend(Method[Settings]):
     schema = Settings
     can_draw = True
+
+    @classmethod
+    def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:
+        if drawing and (numbers := (~layout.categorical).sum()) > MOST_NUMBERS:
+            return f"draws for {MOST_NUMBERS} numeric columns at most, and this table has {numbers:,}"
+        return too_wide(layout)
 
     def fit(self, x: np.ndarray) -> None:
         rng = self.run.rng("auto")

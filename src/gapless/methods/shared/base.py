@@ -8,6 +8,7 @@ import numpy as np
 from gapless.base.run import Run
 from gapless.base.settings import Settings
 from gapless.data.layout import Layout
+from gapless.data.tiles import Tiling
 
 S = TypeVar("S", bound=Settings)
 
@@ -19,6 +20,8 @@ class Method(ABC, Generic[S]):
     takes: ClassVar[tuple[str, ...]] = ("tables", "images")
     can_draw: ClassVar[bool] = False
     can_save: ClassVar[bool] = True
+    most_rows: ClassVar[int | None] = 100_000  # of a longer table, it learns from so many random ones
+    tiling: ClassVar[Tiling] = Tiling()
 
     def __init__(self, layout: Layout, settings: S, run: Run) -> None:
         self.layout = layout
@@ -30,6 +33,11 @@ class Method(ABC, Generic[S]):
     def for_layout(cls, layout: Layout) -> "type[Method[Any]]":
         """The class that does this method's work on such data."""
         return cls
+
+    @classmethod
+    def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:
+        """Why such data are beyond the method, if they are; it follows the method's name."""
+        return None if layout.kind in cls.takes else f"works on {cls.takes[0]}, not on {layout.kind}"
 
     @abstractmethod
     def fit(self, x: np.ndarray) -> None:

@@ -10,10 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gapless.base.errors import InputError
 from gapless.base.progress import progress
 from gapless.base.threads import slices, thread_map
-from gapless.data.layout import observed_mean
+from gapless.data.layout import Layout, observed_mean
 
 MOST_COLUMNS = 8_192
 ROUND_BUDGET = 2e9  # operations for the conditional covariances of one round; beyond it, rows are sampled
@@ -45,11 +44,15 @@ class Gaussian:
         return self.covariance - self.covariance @ _mean_inverse(self.covariance, ~missing) @ self.covariance
 
 
+def too_wide(layout: Layout) -> str | None:
+    if len(layout.owner) <= MOST_COLUMNS:
+        return None
+    return f"takes {MOST_COLUMNS:,} numbers and category levels at most, and these data have {len(layout.owner):,}"
+
+
 def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False) -> Gaussian:
     """EM under a prior worth `ridge` rows per column, in which the columns are independent."""
     rows, columns = x.shape
-    if columns > MOST_COLUMNS:
-        raise InputError(f"a Gaussian model takes {MOST_COLUMNS:,} values per row at most, and these have {columns:,}")
     missing = np.isnan(x)
     mean = observed_mean(x).astype(np.float64)
     covariance = _pairwise_covariance(np.where(missing, 0, x - mean), missing)

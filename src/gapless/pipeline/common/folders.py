@@ -45,7 +45,7 @@ class Folder:
         dtypes = {place: float if kind == "number" else "str" for place, kind in enumerate(kinds)}
         table = pd.read_csv(
             self.file(split, part), header=0, names=list(dtypes), dtype=dtypes, keep_default_na=False,
-            na_values=[""], skip_blank_lines=False, float_precision="round_trip",
+            na_values=[""], skip_blank_lines=False,
         )  # fmt: skip
         return table.set_axis(names, axis=1)
 
