@@ -19,6 +19,7 @@ import yaml
 from gapless.report.figures import rate_lines
 
 RESULTS = Path("docs/results/sweep")
+DVC = ("dvc", "--cd", "sweep")
 
 
 def output(*command: str) -> str:
@@ -51,19 +52,17 @@ def run_missing(named: list[tuple[str, dict[str, Any]]], overrides: list[str]) -
     missing = {name: point for name, point in named if name not in finished()}
     if not missing:
         return
-    rows = [line.split() for line in output("dvc", "queue", "status").splitlines()]
+    rows = [line.split() for line in output(*DVC, "queue", "status").splitlines()]
     waiting = {row[1] for row in rows if row[-1:] in (["Queued"], ["Running"])}
     for name in sorted(missing.keys() - waiting):
         settings = [*overrides, *(f"{key}={value}" for key, value in missing[name].items())]
-        options = [part for setting in settings for part in ("-S", f"sweep/params.yaml:{setting}")]
-        subprocess.run(
-            ["dvc", "exp", "run", "--queue", "--force", "--name", name, *options, "sweep/dvc.yaml"], check=True
-        )
+        options = [part for setting in settings for part in ("-S", setting)]
+        subprocess.run([*DVC, "exp", "run", "--queue", "--force", "--name", name, *options], check=True)
     jobs = os.environ.get("JOBS", str(os.cpu_count()))
-    subprocess.run(["dvc", "exp", "run", "--run-all", "--jobs", jobs], env=os.environ | {"OMP_NUM_THREADS": "1"})
+    subprocess.run([*DVC, "exp", "run", "--run-all", "--jobs", jobs], env=os.environ | {"OMP_NUM_THREADS": "1"})
     if failed := missing.keys() - finished().keys():
         sys.exit(
-            f"{len(failed)} experiments did not finish; see `dvc queue logs {min(failed)}`, and run `make sweep` again"
+            f"{len(failed)} experiments did not finish; see `dvc --cd sweep queue logs {min(failed)}`, and run it again"
         )
 
 

@@ -38,7 +38,7 @@ class Point(Settings):
 
 def main() -> None:
     point = Point.check(yaml.safe_load(Path("sweep/params.yaml").read_text("utf-8")))
-    root = Path(os.environ.get("DVC_ROOT", "."))  # a queued run is a copy without the data that git ignores
+    root = Path(os.environ.get("DVC_ROOT", "sweep")).parent  # a queued run is a copy without the data that git ignores
     study, extent = point.study, Extent(point.seed, raw=root / "data" / "raw")
     sources: dict[str, Images | Table] = {**study.images, **study.tables}
     results = {}
