@@ -15,8 +15,10 @@ from gapless.methods.blend import trees
 from gapless.methods.blend.components import Components
 from gapless.methods.dae import Dae
 from gapless.methods.dynamics.ascent import Solver, ascend
+from gapless.methods.shared.factors import fit_factors
 from gapless.methods.shared.gaussian import Gaussian, fit_gaussian
 from gapless.methods.wae import KERNEL_SCALES, mmd
+from gapless.nets.cells import Cells
 
 COVARIANCE = np.array([[1, 0.7, 0.4], [0.7, 1, 0.5], [0.4, 0.5, 1]])
 
@@ -173,3 +175,21 @@ def test_annmind_equals_filling_pixels_with_zero(digits):
 def test_the_input_layers_extensions():
     x = torch.tensor([[2.0, torch.nan], [torch.nan, torch.nan]])
     assert MindInput(rescale=True, append_mask=True)(x).tolist() == [[4, 0, 0, 1], [0, 0, 1, 1]]
+
+
+def test_the_factor_model_is_a_gaussians_conditional_mean_and_recovers_a_wide_table(tmp_path):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(60, 2)) @ rng.normal(size=(2, 1600)) + 0.1 * rng.normal(size=(60, 1600))
+    holed = np.where(rng.random(truth.shape) < 0.2, np.nan, truth)
+    model = fit_factors(holed[:, :40], rng)
+    full = Gaussian(model.mean, model.loadings @ model.loadings.T + np.diag(model.noise))
+    np.testing.assert_allclose(model.fill(holed[:, :40]), full.fill(holed[:, :40]), atol=1e-6)
+    Imputer("mice").fit(holed).save(tmp_path / "wide")
+    assert (Imputer.load(tmp_path / "wide").transform(holed) - truth)[np.isnan(holed)].std() < 0.25
+
+
+@pytest.mark.parametrize("columns", [3, 120])
+def test_each_category_gets_its_own_softmax(columns):
+    out = torch.randn(5, 3 * columns, generator=torch.Generator().manual_seed(0))
+    chances = Cells(np.repeat(np.arange(columns), 3), np.ones(columns, bool))(out)
+    torch.testing.assert_close(chances, out.view(5, columns, 3).softmax(2).flatten(1), atol=0.01, rtol=0)

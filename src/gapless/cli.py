@@ -104,6 +104,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def script() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     gc.set_threshold(100_000)  # importing torch and pandas makes many objects, and no garbage
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # column names, in any terminal
     status = main()
     sys.stdout.flush()
     os._exit(status)  # the interpreter takes half a second to unload torch

@@ -157,7 +157,7 @@ def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
         cells = cells.str.replace("\u2212", "-").str.replace(
             rf"^([-+]?){_UNIT}[{_SPACES}]?|[{_SPACES}]?{_UNIT}$", r"\1", regex=True
         )
-        cells = cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+        cells = cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(r"^(.+)-$", r"-\1", regex=True)
         whole = rf"[1-9]\d{{0,2}}({groups}\d{{3}})+|\d+"
         valid = cells.str.fullmatch(rf"[-+]?((({whole})({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?|(?i:inf|infinity))")
         plain = cells.where(valid).str.replace(groups, "", regex=True).str.replace(decimal, ".")

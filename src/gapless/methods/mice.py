@@ -1,5 +1,6 @@
 """Chained linear-Gaussian equations, taken to their fixed point: the conditional mean."""
 
+from dataclasses import asdict
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,8 @@ from gapless.base.settings import Settings
 from gapless.data.layout import Layout
 from gapless.data.tiles import Tiling
 from gapless.methods.shared.base import Method
-from gapless.methods.shared.gaussian import Gaussian, fit_gaussian, too_wide
+from gapless.methods.shared.factors import Factors
+from gapless.methods.shared.gaussian import Gaussian, fit_linear, restore_linear, too_wide
 
 
 class MiceSettings(Settings):
@@ -28,12 +30,12 @@ class Mice(Method[MiceSettings]):
     def fit(self, x: np.ndarray) -> None:
         wide = self.layout.one_hot(x)
         rounds = self.settings.rounds or (2 if self.layout.image else int(np.clip(2e7 / wide.size, 3, 30)))
-        model = fit_gaussian(wide, rounds, self.settings.ridge, self.run.rng("mice"), self.run.progress)
-        self.state = {"mean": model.mean, "covariance": model.covariance}
+        model = fit_linear(self.layout, wide, rounds, self.settings.ridge, self.run.rng("mice"), self.run.progress)
+        self.state = asdict(model)
 
     @cached_property
-    def _model(self) -> Gaussian:
-        return Gaussian(self.state["mean"], self.state["covariance"])
+    def _model(self) -> Gaussian | Factors:
+        return restore_linear(self.state)
 
     def fill(self, x: np.ndarray) -> np.ndarray:
         return self.layout.collapse(self._model.fill(self.layout.one_hot(x)))

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+FEW_CATEGORIES = 100  # up to here, products sum the blocks faster than indexing does
+
 
 class Cells(nn.Module):
     def __init__(self, owner: np.ndarray, categorical: np.ndarray) -> None:
@@ -14,14 +16,20 @@ class Cells(nn.Module):
         self.indicator: Tensor
         self.blocks: Tensor
         self.register_buffer("indicator", torch.tensor(indicator), persistent=False)
-        blocks = owner[:, None] == np.flatnonzero(categorical)
+        self.owner: Tensor
+        self.register_buffer("owner", torch.tensor(owner), persistent=False)
+        self.by_products = categorical.sum() <= FEW_CATEGORIES
+        blocks = owner[:, None] == np.flatnonzero(categorical & self.by_products)
         self.register_buffer("blocks", torch.tensor(blocks, dtype=torch.float32), persistent=False)
 
     def _log_softmax(self, out: Tensor) -> Tensor:
-        """All blocks at once, by two products; bounded logits make subtracting the maximum needless."""
+        """All blocks at once; bounded logits make subtracting the maximum needless."""
         with torch.autocast(out.device.type, enabled=False):
             logits = 20 * (out / 20).tanh()
-            return logits - (logits.exp() @ self.blocks).log() @ self.blocks.T
+            if self.by_products:
+                return logits - (logits.exp() @ self.blocks).log() @ self.blocks.T
+            owner = self.owner.expand_as(logits)
+            return logits - torch.zeros_like(logits).scatter_add(1, owner, logits.exp()).gather(1, owner).log()
 
     def forward(self, out: Tensor) -> Tensor:
         """Numbers as they are, and probabilities for categories."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")
 MARKERS = "os^vDPX"
@@ -68,7 +69,10 @@ def learning_curves(panels: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
     for axes, (title, curves) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
         for (name, curve), colour, marker in zip(curves.items(), cycle(COLOURS), cycle(MARKERS)):
             axes.plot(*curve.T, label=name, color=colour, marker=marker, markersize=3, linewidth=1)
-        axes.set(title=title, xlabel="epoch", ylabel="training loss")
+        axes.set(title=title, xlabel="epoch", ylabel="training loss", yscale="log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
         axes.legend(frameon=False)
     return png(figure)
 

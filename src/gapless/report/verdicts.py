@@ -50,12 +50,12 @@ def realism(sharpness: Board, recognised: Board | None) -> str:
         entries = {entry.method: entry for entry in board.entries}
         ours = [entries["dae"], entries["wae"]]
         beaten = [name for name in ("ce", "knn", "mice") if all(entry.low > entries[name].high for entry in ours)]
-        found.append((len(beaten), f"{quality} than {_listed(beaten) if beaten else 'none of them'}"))
+        found.append((len(beaten), f"{quality} than {_listed(beaten)}" if beaten else f"not {quality} than any"))
     counts = [count for count, _ in found]
     verdict = "holds" if min(counts) == 3 else "holds in part" if max(counts) else "does not hold"
     return (
         f"On {sharpness.dataset} the paper's claim of realism {verdict}. Set against ce, knn and mice, "
-        f"the fills of both dae and wae are clearly {', and '.join(text for _, text in found)}."
+        f"and beyond chance, the fills of dae and wae are {', and '.join(text for _, text in found)}."
     )
 
 

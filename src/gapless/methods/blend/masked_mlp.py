@@ -64,6 +64,7 @@ class MaskedMlp(nn.Module):
             losses = self.cells.losses(self.raw(x.masked_fill(hidden, torch.nan)), x.nan_to_num())
             return (losses * (hidden & ~x.isnan())).sum() / len(x)
 
-        epochs = min(MOST_EPOCHS, BUDGET / rows / max(1, self.stem.in_features / 400))
+        cost = max(1, self.stem.in_features / 400)
+        epochs = min(MOST_EPOCHS / max(1, cost / 10), BUDGET / rows / cost)
         batch = 128 if rows < 2_000 else 512
         return train(self, loss, rows, Schedule(epochs, batch, 0.015, 0.3), run, "network")

@@ -4,7 +4,7 @@ The parts first learn without some observed cells, and their errors on those set
 The donors and the cheap parts are then rebuilt from all cells, with the blend's fills.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +22,8 @@ from gapless.methods.blend.search import VOTERS, Search
 from gapless.methods.blend.voters import Donors, Voters
 from gapless.methods.blend.weights import blend_weights
 from gapless.methods.shared.base import Method
-from gapless.methods.shared.gaussian import Gaussian, fit_gaussian, too_wide
+from gapless.methods.shared.factors import Factors
+from gapless.methods.shared.gaussian import Gaussian, fit_linear, restore_linear, too_wide
 from gapless.nets.training import pick_device, restore, seeded, weights_of
 
 MOST_DONORS = 32_768
@@ -33,7 +34,7 @@ TREE_CELLS = 60_000  # in larger tables the trees cost more than they add
 @dataclass(frozen=True)
 class Parts:
     layout: Layout
-    gaussian: Gaussian
+    gaussian: Gaussian | Factors
     network: Any
     voters: Any
     observed: np.ndarray  # the donors, with their gaps
@@ -119,8 +120,7 @@ class Blend(Method[Settings]):
             **weights_of(network, "network"),
             **weights_of(parts.voters, "voters"),
             **self._trees(x, completed, 40, rng),
-            "mean": gaussian.mean,
-            "covariance": gaussian.covariance,
+            **asdict(gaussian),
             "donors": x,
             "completed": completed,
             "weights": weights,
@@ -132,9 +132,9 @@ class Blend(Method[Settings]):
         share = min(0.1, MOST_HELD_OUT / max(1, seen.sum()))
         return seen & (rng.random(x.shape) < share) & (seen.sum(0) >= 20)
 
-    def _gaussian(self, x: np.ndarray, rng: np.random.Generator) -> Gaussian:
+    def _gaussian(self, x: np.ndarray, rng: np.random.Generator) -> Gaussian | Factors:
         wide = self.layout.one_hot(x[:10_000])
-        return fit_gaussian(wide, int(np.clip(2e6 / wide.size, 1, 15)), 0.5, rng)
+        return fit_linear(self.layout, wide, int(np.clip(2e6 / wide.size, 1, 15)), 0.5, rng)
 
     def _trees(self, x: np.ndarray, completed: np.ndarray, count: int, rng: np.random.Generator) -> trees.Arrays:
         if len(x) * len(self.layout.owner) > TREE_CELLS or x.shape[1] > 100 or self.run.effort < 0.1:
@@ -161,7 +161,7 @@ class Blend(Method[Settings]):
         state = self.state
         return Parts(
             self.layout,
-            Gaussian(state["mean"], state["covariance"]),
+            restore_linear(state),
             restore(lambda: MaskedMlp(self.layout, len(state["donors"])), state, self.run, "network"),
             restore(lambda: Voters(self.layout), state, self.run, "voters"),
             state["donors"],

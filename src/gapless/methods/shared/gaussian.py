@@ -5,6 +5,7 @@ Row j of the precision matrix P is column j's regression on the rest, with coeff
 system, P[J, J] x[J] = -P[J, O] x[O], which is solved directly.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +14,10 @@ import numpy as np
 from gapless.base.progress import progress
 from gapless.base.threads import slices, thread_map
 from gapless.data.layout import Layout, observed_mean
+from gapless.methods.shared.factors import Factors, fit_factors
 
 MOST_COLUMNS = 8_192
+WIDEST_FULL = 1_500  # one-hot columns; a wider table gets a factor model
 ROUND_BUDGET = 2e9  # operations for the conditional covariances of one round; beyond it, rows are sampled
 
 
@@ -48,6 +51,21 @@ def too_wide(layout: Layout) -> str | None:
     if len(layout.owner) <= MOST_COLUMNS:
         return None
     return f"takes {MOST_COLUMNS:,} numbers and category levels at most, and these data have {len(layout.owner):,}"
+
+
+def fit_linear(
+    layout: Layout, wide: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False
+) -> Gaussian | Factors:
+    if not layout.image and wide.shape[1] > WIDEST_FULL:
+        return fit_factors(wide, rng)
+    return fit_gaussian(wide, rounds, ridge, rng, show)
+
+
+def restore_linear(state: Mapping[str, np.ndarray]) -> Gaussian | Factors:
+    """From a state that holds the model's fields."""
+    if "loadings" in state:
+        return Factors(state["mean"], state["loadings"], state["noise"])
+    return Gaussian(state["mean"], state["covariance"])
 
 
 def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False) -> Gaussian:
