@@ -19,7 +19,7 @@ from gapless.commands.project import copy_template
 from gapless.missingness import hide
 
 HEADER = ["Input and method", "Library", "Command", "Pipeline stage"]
-LIMIT = 120  # seconds
+LIMIT = 90  # seconds
 IMAGE_EFFORT = 0.02
 INPUTS: dict[str, Callable[[], Any]] = {
     "200 rows": partial(mixed_table, 200),

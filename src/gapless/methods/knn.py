@@ -29,9 +29,8 @@ class Neighbours:
         seen = ~np.isnan(donors)
         self.available = np.minimum(seen.sum(0), k)
         self.complete = bool(seen.all())
-        self.values = donors if self.complete else np.where(seen, donors, 0)
-        self.squares = self.values**2
-        self.seen = None if self.complete else seen.astype(np.float32)
+        values = donors if self.complete else np.where(seen, donors, 0)
+        self.terms = values**2 if self.complete else np.hstack([values, values**2, seen])
         self.shortlist = k + 5 if self.complete else int(2 * k / seen.mean().clip(0.05)) + 10
 
     def fill(self, x: np.ndarray, show: bool = False) -> np.ndarray:
@@ -39,7 +38,7 @@ class Neighbours:
         keys = np.hstack([np.packbits(np.isnan(x), axis=1), np.ascontiguousarray(x).view(np.uint8)])
         _, first, back = np.unique(keys.view(f"V{keys.shape[1]}")[:, 0], return_index=True, return_inverse=True)
         cells = 2**24 if x.shape[1] > 200 else 2**21  # wide rows need tall products; narrow ones, the cache
-        chunks = slices(len(first), min(512, max(16, cells // len(self.donors))))
+        chunks = slices(len(first), min(512, max(64, cells // len(self.donors))))
         filled = thread_map(lambda chunk: self._fill_chunk(x[first[chunk]]), chunks)
         return np.concatenate(list(progress(filled, "knn", show, len(chunks))))[back]
 
@@ -58,21 +57,19 @@ class Neighbours:
     def _distances(self, x: np.ndarray) -> np.ndarray:
         seen = (~np.isnan(x)).astype(np.float32)
         x = np.nan_to_num(x)
-        if self.seen is None:
+        if self.complete:
             share = 1 / seen.sum(1, keepdims=True).clip(1)
-            distances = (-2 * share * x) @ self.values.T
+            distances = (-2 * share * x) @ self.donors.T
             new_mask = np.r_[True, (seen[1:] != seen[:-1]).any(1)]
-            norms = (share * seen)[new_mask] @ self.squares.T
+            norms = (share * seen)[new_mask] @ self.terms.T
             for row, norm, own in zip(distances, new_mask.cumsum() - 1, (share * x**2).sum(1), strict=True):
                 row += norms[norm]
                 row += own
             return distances
-        distances = (-2 * x) @ self.values.T
-        distances += seen @ self.squares.T
-        distances += x**2 @ self.seen.T
+        distances = np.hstack([-2 * x, seen, x**2]) @ self.terms.T
         distances += np.float32(1e-20)  # no column in common then gives infinity, not NaN
         with np.errstate(divide="ignore"):
-            distances /= seen @ self.seen.T
+            distances /= seen @ self.terms[:, -x.shape[1] :].T
         return distances
 
     def _average(self, x: np.ndarray, shortlist: np.ndarray, bound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -40,6 +40,7 @@ A = TypeVar("A", bound=AutoEncoderSettings)
 
 class AutoEncoderMethod(NetworkMethod[A]):
     budget = 150_000
+    most_rows = 20_000  # each is a donor of the knn start
 
     def penalty(self, codes: Tensor) -> Tensor | float:
         return 0.0
