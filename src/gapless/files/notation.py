@@ -58,10 +58,13 @@ class Notation:
     affixes: tuple[str, str] = ("", "")  # such as a currency
     pattern: str = ""  # of dates
 
-    def is_gap(self, cells: pd.Series) -> pd.Series:
+    def is_gap(self, cells: pd.Series) -> np.ndarray:
         """For stripped cells."""
-        gaps = cells.isin(["", *self.hints.gaps])
-        return gaps if self.kind == "label" else gaps | cells.str.lower().isin(MARKERS)
+        text = pa.array(cells, pa.large_string())
+        gaps = pc.is_in(text, pa.array(["", *self.hints.gaps]))
+        if self.kind != "label":
+            gaps = pc.or_(gaps, pc.is_in(pc.utf8_lower(text), pa.array(MARKERS)))
+        return gaps.to_numpy(zero_copy_only=False)
 
     def read(self, cells: pd.Series) -> pd.Series:
         """Typed values, with NaN for gaps. Raises on the first cell that this notation cannot read."""
@@ -100,9 +103,12 @@ def infer(cells: pd.Series, hints: Hints, decimal: str | None) -> Notation:
         return label
     if distinct.empty:
         return replace(label, kind="number", digits=6) if cells.isin(DOUBTFUL_LABELS).any() else label
+    if not _mostly(distinct.str.fullmatch(_LOOKS_DATED + r"|[^A-Za-z]*([eE][^A-Za-z]*|(?i:inf|infinity))?")):
+        return label
     if _mostly(distinct.str.fullmatch(_LOOKS_DATED)) and (pattern := _date_pattern(distinct, hints)):
         return replace(label, kind="date", pattern=pattern)
-    readable = {mark: _numbers(distinct, mark).notna() for mark in (hints.decimal or ".,")}
+    marks = hints.decimal or (".," if decimal == "," or distinct.str.contains(r",|\..*\.").any() else ".")
+    readable = {mark: _numbers(distinct, mark).notna() for mark in marks}
     mark = max(readable, key=lambda mark: (readable[mark].sum(), mark == (decimal or ".")))
     is_code = distinct.str.fullmatch(r"0\d+|\d{16,}|\+\d{7,}").any()  # 007, long IDs and phone numbers
     if is_code or not _mostly(readable[mark]):
