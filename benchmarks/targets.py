@@ -38,12 +38,11 @@ def fill_error(**settings: Any) -> float:
 
 ROWS: dict[str, Callable[[], float]] = {
     "unet RMSE, trained on incomplete images, mcar 20%": partial(
-        fill_error, width=40, shifts=True, holes="mcar", hole_rate=0.12, denoise=0.01, epochs=26, batch=96, rate=0.008
+        fill_error, width=32, shifts=True, holes="mcar", hole_rate=0.12, denoise=0.01, epochs=8, batch=96, rate=0.008
     ),
-    "shallow accuracy, complete": partial(accuracy, "mcar", 0, epochs=30),
     "annmind accuracy, shallow, mcar 20%": partial(accuracy, "mcar", 0.2, epochs=40, dropout=0.3),
     "annmind accuracy, conv with the mask, localized 20%": partial(
-        accuracy, "localized", 0.2, network="conv", mask=True, epochs=8
+        accuracy, "localized", 0.2, network="conv", mask=True, epochs=6
     ),
 }
 
