@@ -18,17 +18,18 @@ from gapless.scores.tables import energy_distance
 
 PAGE = Path("docs/results.md")
 ROWS, RATE, COPIES = 500, 0.3, 20
+ENERGY_COPIES = 3
 CORRELATION, SLOPE = 0.5, 1.0
 PROCESSES = {"Linear": 0.0, "With a square and an interaction": 0.5}  # the weight of those two terms
-Draw = Callable[[pd.DataFrame, int], list[pd.DataFrame]]
+Draw = Callable[[pd.DataFrame, int, int], list[pd.DataFrame]]
 
 
-def ours(holed: pd.DataFrame, seed: int, copies: int = COPIES) -> list[pd.DataFrame]:
+def ours(holed: pd.DataFrame, seed: int, copies: int) -> list[pd.DataFrame]:
     """The default draws. They do not use the point fill's networks, so those get next to no training."""
     return Imputer(random_state=seed, effort=0.001).fit(holed).sample(holed, copies)
 
 
-def theirs(holed: pd.DataFrame, seed: int, copies: int = COPIES) -> list[pd.DataFrame]:
+def theirs(holed: pd.DataFrame, seed: int, copies: int) -> list[pd.DataFrame]:
     return rivals.miceforest(holed, copies, candidates=5, seed=seed)
 
 
@@ -44,7 +45,7 @@ def covered(draw: Draw, bend: float, seed: int) -> np.ndarray:
     table = pd.DataFrame(rng.multivariate_normal(np.zeros(3), covariance, ROWS), columns=["a", "b", "c"])
     table["y"] = _terms(table, 1) @ [SLOPE, 0.5, -0.5, 0, bend, bend] + rng.normal(size=ROWS)
     estimates, variances = [], []
-    for copy in draw(hide(table, "mar", RATE, rng), seed):
+    for copy in draw(hide(table, "mar", RATE, rng), seed, COPIES):
         terms, y = _terms(copy, bend), copy["y"].to_numpy()
         fit, (squares,), *_ = np.linalg.lstsq(terms, y)
         freedom = ROWS - len(fit)
@@ -61,13 +62,17 @@ def coverage(runs: dict[str, tuple[Draw, int]]) -> Iterator[Row]:
             yield [f"{process}: {name}", f"{count:,}", *(f"{share:.1%}" for share in hits)]
 
 
+def mean_energy(truth: pd.DataFrame, holed: pd.DataFrame, draw: Draw) -> float:
+    return float(np.mean([energy_distance(truth, holed, copy).value for copy in draw(holed, 0, ENERGY_COPIES)]))
+
+
 def energies(folder: Path) -> Iterator[Row]:
     both = []
     for name, truth, holed in holed_tables(folder):
-        score = partial(energy_distance, truth, holed)
-        mine = score(ours(holed, 0, 1)[0]).value
+        score = partial(mean_energy, truth, holed)
+        mine = score(ours)
         try:
-            other = score(theirs(holed, 0, 1)[0]).value
+            other = score(theirs)
         except ValueError:  # its mean matching fails where a forest is certain
             yield [name, f"{mine:.5f}", "fails"]
         else:

@@ -33,6 +33,7 @@ class Mixture:
         centres = points[rng.choice(len(x), self.count, replace=False)]
         self.member = ((centres**2).sum(1) - 2 * points @ centres.T).argmin(1)
         self.precisions = np.tile(np.eye(width), (self.count, 1, 1))
+        self.scales = np.ones(self.count)
         self.curved: int | None = None
         self.kept: list[tuple[Components, Curve | None]] = []
 
@@ -54,7 +55,8 @@ class Mixture:
         return components, curve
 
     def _draw_components(self) -> Components:
-        """The parameters given the completed rows. The components' covariances share a learnt prior."""
+        """The parameters given the completed rows. The components' covariances share a learnt shape, each
+        at a scale of its own under a Gamma(2, 2) prior, so that noisy rows do not blur the draws for tidy ones."""
         rng, count = self.rng, self.count
         sizes = np.bincount(self.member, minlength=count)
         values = self.filled[:, self.numbers]
@@ -69,10 +71,13 @@ class Mixture:
             :, :, 0
         ]
         freedom = 2 * width + 2
-        shared = _wishart(np.array([count * freedom + width]), (between + self.precisions.sum(0))[None], rng)
+        shared = _wishart(
+            np.array([count * freedom + width]), (between + np.tensordot(self.scales, self.precisions, 1))[None], rng
+        )
         scatter = np.stack([(group - mean).T @ (group - mean) for group, mean in zip(groups, means, strict=True)])
         floor = VARIANCE_FLOOR * (freedom + sizes)[:, None, None] * np.eye(width)
-        self.precisions = _wishart(freedom + sizes, shared + scatter + floor, rng)
+        self.precisions = _wishart(freedom + sizes, self.scales[:, None, None] * shared + scatter + floor, rng)
+        self.scales = rng.gamma(2 + freedom * width / 2, 1 / (2 + (shared * self.precisions).sum((1, 2)) / 2))
         chances = {}
         for column in np.flatnonzero(self.layout.categorical).tolist():
             levels = self.layout.levels[column]
