@@ -13,8 +13,10 @@ from gapless.base.run import Run
 from gapless.data.layout import Layout
 from gapless.methods.blend import trees
 from gapless.methods.blend.components import Components
+from gapless.methods.blend.search import VOTERS, Search
 from gapless.methods.dae import Dae
 from gapless.methods.dynamics.ascent import Solver, ascend
+from gapless.methods.mice import Mice, MiceSettings
 from gapless.methods.shared.factors import fit_factors
 from gapless.methods.shared.gaussian import Gaussian, fit_gaussian
 from gapless.methods.wae import KERNEL_SCALES, mmd
@@ -193,3 +195,33 @@ def test_each_category_gets_its_own_softmax(columns):
     out = torch.randn(5, 3 * columns, generator=torch.Generator().manual_seed(0))
     chances = Cells(np.repeat(np.arange(columns), 3), np.ones(columns, bool))(out)
     torch.testing.assert_close(chances, out.view(5, columns, 3).softmax(2).flatten(1), atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize(("donors", "recall"), [(2_000, 1), (9_001, 0.97)])
+def test_the_search_finds_the_nearest_donors_once_each_in_any_batch(donors, recall):
+    points = np.round(32 * np.random.default_rng(0).normal(size=(donors, 6))).astype(np.float32) / 32
+    x, own = holes(points[:300], 0.15), np.arange(300)
+    search = Search(Layout((0,) * 6), points)
+    near = search(x, own)
+    assert all(len({*row} - {number}) == VOTERS for number, row in enumerate(near))
+    distances = np.nansum(np.square(x[:, None] - points), 2)
+    distances[own, own] = np.inf
+    assert (np.take_along_axis(distances, near, 1) <= np.sort(distances)[:, [VOTERS - 1]]).mean() >= recall
+    np.testing.assert_array_equal(search(x[40:43], own[40:43]), near[40:43])
+
+
+def test_mice_holds_a_pixel_at_the_end_of_the_range_and_solves_the_others_again():
+    method = Mice(Layout.of_images((1, 3, 1)), MiceSettings(), Run())
+    covariance = np.array([[1, 2, 0], [2, 5, 1], [0, 1, 2]])
+    method.state = {"mean": np.full(3, 0.5), "covariance": covariance}
+    third = 0.5 + covariance[2, :2] @ np.linalg.solve(covariance[:2, :2], [0.4, 0.5])  # alone, the second would be 1.3
+    np.testing.assert_allclose(method.fill(np.array([[0.9, np.nan, np.nan]])), [[0.9, 1, third]])
+
+
+def test_draws_for_tidy_rows_stay_tight_beside_noisy_rows():
+    rng = np.random.default_rng(0)
+    noise = np.where(np.arange(240) < 120, 0.05, 1.0)[:, None] * rng.normal(size=(240, 20))
+    truth = rng.normal(size=(240, 1)) + noise
+    holed = holes(truth, 0.2)
+    errors = np.abs(Imputer(effort=0.001).fit(holed).sample(holed, 1)[0] - truth)
+    assert np.median(errors[:120][np.isnan(holed[:120])]) < 0.09  # 0.05 from the true model

@@ -15,6 +15,8 @@ from gapless.methods.shared.gaussian import Gaussian, fit_linear, restore_linear
 
 
 class MiceSettings(Settings):
+    """Of the full covariance; a very wide table's factor model has no settings."""
+
     rounds: PositiveInt | None = None  # of EM on incomplete data; by default 2 to 30, by its size
     ridge: NonNegativeFloat = 0.5
 
@@ -25,7 +27,7 @@ class Mice(Method[MiceSettings]):
 
     @classmethod
     def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:
-        return too_wide(layout)
+        return super().refusal(layout) or too_wide(layout)
 
     def fit(self, x: np.ndarray) -> None:
         wide = self.layout.one_hot(x)
@@ -38,7 +40,11 @@ class Mice(Method[MiceSettings]):
         return restore_linear(self.state)
 
     def fill(self, x: np.ndarray) -> np.ndarray:
-        return self.layout.collapse(self._model.fill(self.layout.one_hot(x)))
+        filled = self._model.fill(self.layout.one_hot(x))
+        if self.layout.image:  # a pixel past black or white is held there, and the rest are solved again
+            held = np.isnan(x) & ((filled < 0) | (filled > 1))
+            filled = self._model.fill(np.where(held, filled.clip(0, 1), x))
+        return self.layout.collapse(filled)
 
 
 METHOD = Mice

@@ -69,12 +69,17 @@ def restore_linear(state: Mapping[str, np.ndarray]) -> Gaussian | Factors:
 
 
 def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False) -> Gaussian:
-    """EM under a prior worth `ridge` rows per column, in which the columns are independent."""
+    """EM under a prior worth `ridge` rows per column, in which the columns are independent.
+
+    Its variance for a column is the geometric mean of that column's and the usual one, since a pixel or
+    level that seldom varies says much when it does.
+    """
     rows, columns = x.shape
     missing = np.isnan(x)
     mean = observed_mean(x).astype(np.float64)
     covariance = _pairwise_covariance(np.where(missing, 0, x - mean), missing)
-    prior = np.eye(columns) * (max(ridge * columns / rows, 1e-9) * (covariance.diagonal().mean() or 1))
+    usual = covariance.diagonal().mean() or 1
+    prior = np.diag(max(ridge * columns / rows, 1e-9) * np.sqrt(usual * covariance.diagonal().clip(0.01 * usual)))
     model = Gaussian(mean, covariance + prior)
     system = np.minimum(missing.sum(1), (~missing).sum(1)).astype(float)
     affordable = max(100, int(ROUND_BUDGET / ((system**3).mean() + 100 * (system**2).mean() + 1)))
