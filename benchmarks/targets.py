@@ -30,19 +30,20 @@ def accuracy(mechanism: str, rate: float, **settings: Any) -> float:
     return MindClassifier(**settings).fit(train, mnist.train_labels).score(test, mnist.test_labels)
 
 
-def fill_error(**settings: Any) -> float:
+def fill_error() -> float:
+    """The network spends its work at the finest level, since a scattered gap follows from the pixels around it."""
     mnist, train, test = holed_mnist("mcar", 0.2)
-    filled = Imputer("unet", settings=settings, verbose=True).fit(train).transform(test)
+    network = {"width": 32, "depth": 0, "detail": 4, "shifts": True}
+    training = {"holes": "mcar", "hole_rate": 0.15, "denoise": 0.01, "epochs": 14, "rate": 0.006}
+    filled = Imputer("unet", settings=network | training, verbose=True).fit(train).transform(test)
     return rmse(mnist.test / np.float32(255), test, filled).value
 
 
 ROWS: dict[str, Callable[[], float]] = {
-    "unet RMSE, trained on incomplete images, mcar 20%": partial(
-        fill_error, width=32, shifts=True, holes="mcar", hole_rate=0.12, denoise=0.01, epochs=8, batch=96, rate=0.008
-    ),
+    "unet RMSE, trained on incomplete images, mcar 20%": fill_error,
     "annmind accuracy, shallow, mcar 20%": partial(accuracy, "mcar", 0.2, epochs=40, dropout=0.3),
     "annmind accuracy, conv with the mask, localized 20%": partial(
-        accuracy, "localized", 0.2, network="conv", mask=True, epochs=6
+        accuracy, "localized", 0.2, network="conv", mask=True, epochs=8
     ),
 }
 

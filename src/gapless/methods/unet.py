@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt
 from torch import Tensor, nn
 
 from gapless.methods.shared.masked import MaskedNetwork, MaskedSettings
@@ -39,7 +39,7 @@ def _blocks(width: int, count: int) -> list[nn.Module]:
 class Network(nn.Module):
     """Works at half size and below, with a dense bottleneck that sees the whole image."""
 
-    def __init__(self, shape: tuple[int, int, int], planes: int, width: int, depth: int) -> None:
+    def __init__(self, shape: tuple[int, int, int], planes: int, width: int, depth: int, detail: int) -> None:
         """`planes` input channels at `shape` (h, w, c) give c output channels."""
         super().__init__()
         height, across, channels = shape
@@ -47,6 +47,7 @@ class Network(nn.Module):
         widths = [width * min(2**level, 4) for level in range(levels + 1)]
         bottom = widths[-1] * math.prod(math.ceil(side / 2 ** (levels + 1)) for side in (height, across))
         self.stem = _conv(4 * planes, width)
+        self.detail = nn.Sequential(*_blocks(width, detail))
         self.down = nn.ModuleList(
             nn.Sequential(_conv(a, b, 2), *_blocks(b, depth if level < levels - 1 else 0))
             for level, (a, b) in enumerate(pairwise(widths))
@@ -54,7 +55,7 @@ class Network(nn.Module):
         self.dense = nn.Sequential(nn.Linear(bottom, 8 * width), nn.GELU(), nn.Linear(8 * width, bottom))
         self.widen = nn.ModuleList(nn.Conv2d(b, 4 * a, 1) for a, b in pairwise(widths))
         self.up = nn.ModuleList(
-            nn.Sequential(*_blocks(a, depth + 1 if level else depth)) for level, a in enumerate(widths[:-1])
+            nn.Sequential(*_blocks(a, depth + (1 if level else detail))) for level, a in enumerate(widths[:-1])
         )
         self.head = nn.Conv2d(width, 4 * channels, 3, padding=1)
         channels_last(self)
@@ -62,7 +63,7 @@ class Network(nn.Module):
     def forward(self, planes: Tensor) -> Tensor:
         height, across = planes.shape[2:]
         x = F.pixel_unshuffle(F.pad(planes, (0, across % 2, 0, height % 2)), 2)
-        skips = [self.stem(x.contiguous(memory_format=torch.channels_last))]  # (n, width, h/2, w/2)
+        skips = [self.detail(self.stem(x.contiguous(memory_format=torch.channels_last)))]  # (n, width, h/2, w/2)
         for down in self.down:
             skips.append(down(skips[-1]))
         x = skips.pop().permute(0, 2, 3, 1)
@@ -81,7 +82,8 @@ def _double(x: Tensor) -> Tensor:
 
 
 class UnetSettings(MaskedSettings):
-    depth: PositiveInt = 1  # residual blocks per level
+    depth: NonNegativeInt = 1  # residual blocks per level
+    detail: NonNegativeInt = 0  # further blocks at the finest level, each way: they pay where gaps are scattered
     denoise: float = Field(0.15, gt=0, lt=1)  # the share of training spent on the noise levels
     shifts: bool = False  # train on, and average over, the four ways that the 2x2 grid can lie: slower, and 2% better
     levels: int = Field(12, ge=2)  # of a draw
@@ -94,9 +96,8 @@ class Unet(MaskedNetwork[UnetSettings]):
 
     def build(self) -> nn.Module:
         (height, width, channels), margin = self.layout.shape, int(self.settings.shifts)
-        return Network(
-            (height + margin, width + margin, channels), 2 * channels, self.settings.width, self.settings.depth
-        )
+        shape = (height + margin, width + margin, channels)
+        return Network(shape, 2 * channels, self.settings.width, self.settings.depth, self.settings.detail)
 
     def _denoise(self, net: nn.Module, y: Tensor, sigma: Tensor, shift: int | None = None) -> Tensor:
         (height, width, _), margin = self.layout.shape, int(self.settings.shifts)
