@@ -40,10 +40,14 @@ class Model:
         run: Run,
         settings: Mapping[str, Any] | None = None,
         exclude: Sequence[Hashable] = (),
+        drawing: bool = False,
     ) -> Self:
+        """With `drawing`, data that the method cannot draw for are refused before any training."""
         if not len(data):
             raise InputError("there are no rows to learn from")
         codec = fit_codec(data, exclude, methods.find(name).tiling)
+        if drawing:
+            require_draws(name, codec.layout)
         model = cls(name, codec, _method(name, codec, settings, run))
         if codec.kind == "table" and len(data) > (most := model.method.most_rows or len(data)):
             data = data.take(np.sort(run.rng("rows").permutation(len(data))[:most]), axis=0)

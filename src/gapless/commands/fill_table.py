@@ -17,7 +17,7 @@ from gapless.data.columns import Category, Passed
 from gapless.data.frames import FrameCodec, require_column
 from gapless.files.notation import Hints
 from gapless.files.tables import TableFile, open_table
-from gapless.model import Model, fit_codec, require_draws
+from gapless.model import Model
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 4_000_000
@@ -38,9 +38,7 @@ class TableJob:
         self.sample, self.rows = self.file.sample(rows, generator(arguments.seed, "sample"))
 
     def fit(self, method: str, run: Run) -> Model:
-        if self.draws:
-            require_draws(method, fit_codec(self.sample, self.exclude).layout)
-        return Model.fit(method, self.sample, run, exclude=self.exclude)
+        return Model.fit(method, self.sample, run, exclude=self.exclude, drawing=bool(self.draws))
 
     def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
         counts = np.zeros((2, len(self.file.names)), int)

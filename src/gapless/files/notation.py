@@ -103,11 +103,15 @@ def infer(cells: pd.Series, hints: Hints, decimal: str | None) -> Notation:
         return label
     if distinct.empty:
         return replace(label, kind="number", digits=6) if cells.isin(DOUBTFUL_LABELS).any() else label
-    if not _mostly(distinct.str.fullmatch(_LOOKS_DATED + r"|[^A-Za-z]*([eE][^A-Za-z]*|(?i:inf|infinity))?")):
-        return label
-    if _mostly(distinct.str.fullmatch(_LOOKS_DATED)) and (pattern := _date_pattern(distinct, hints)):
-        return replace(label, kind="date", pattern=pattern)
-    marks = hints.decimal or (".," if decimal == "," or distinct.str.contains(r",|\..*\.").any() else ".")
+    plain = _plain_numbers(distinct) is not None
+    if not plain:
+        dated = distinct.str.fullmatch(_LOOKS_DATED)
+        if _mostly(dated) and (pattern := _date_pattern(distinct, distinct[dated].head(1), hints)):
+            return replace(label, kind="date", pattern=pattern)
+        if not _mostly(distinct.str.fullmatch(r"[^A-Za-z]*([eE][^A-Za-z]*|(?i:inf|infinity))?")):
+            return label
+    doubtful = decimal == "," or (not plain and distinct.str.contains(r",|\..*\.").any())
+    marks = hints.decimal or (".," if doubtful else ".")
     readable = {mark: _numbers(distinct, mark).notna() for mark in marks}
     mark = max(readable, key=lambda mark: (readable[mark].sum(), mark == (decimal or ".")))
     is_code = distinct.str.fullmatch(r"0\d+|\d{16,}|\+\d{7,}").any()  # 007, long IDs and phone numbers
@@ -124,9 +128,9 @@ def infer(cells: pd.Series, hints: Hints, decimal: str | None) -> Notation:
 
 def decimal_mark(cells: pd.DataFrame, delimiter: str) -> str | None:
     """The mark that the file's unambiguous numbers use, or else that its delimiter implies."""
-    text = pd.Series(cells.head(2_000).to_numpy().ravel(), dtype=str).str.strip()
-    point, comma = (_numbers(text, mark).notna() for mark in ".,")
-    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    counts = pd.Series(cells.head(2_000).to_numpy().ravel(), dtype=str).value_counts()
+    point, comma = (_numbers(counts.index.to_series().str.strip(), mark).notna().to_numpy() for mark in ".,")
+    points, commas = counts[point & ~comma].sum(), counts[comma & ~point].sum()
     if points != commas:
         return "." if points > commas else ","
     return "." if delimiter == "," else None
@@ -137,7 +141,7 @@ def require_clear_labels(cells: pd.Series, hints: Hints) -> None:
     labels = cells.str.strip().drop_duplicates()
     labels = labels[~labels.isin(["", *hints.gaps])]
     doubtful = labels[labels.isin(DOUBTFUL_LABELS - set(hints.values))]
-    if len(labels) > 2 and labels.str.fullmatch("[A-Z]{2}").mean() > 0.6:
+    if len(doubtful) and len(labels) > 2 and labels.str.fullmatch("[A-Z]{2}").mean() > 0.6:
         doubtful = doubtful[doubtful != "NA"]
     if len(doubtful):
         marker = doubtful.iloc[0]
@@ -152,12 +156,15 @@ def _mostly(matches: pd.Series) -> bool:
     return bool(matches.all() or (matches.mean() >= 0.8 and matches.sum() >= 8))
 
 
+def _plain_numbers(cells: pd.Series) -> pa.Array | None:
+    """The values, if all are written as a program would: the usual case, and much the fastest."""
+    with suppress(pa.ArrowInvalid):
+        return pc.cast(pa.array(cells, pa.large_string()), pa.float64())
+    return None
+
+
 def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
-    text = pa.array(cells, pa.large_string())
-    values = None
-    if decimal == ".":
-        with suppress(pa.ArrowInvalid):
-            values = pc.cast(text, pa.float64())  # the usual case, and much the fastest
+    values = _plain_numbers(cells) if decimal == "." else None
     if values is None:
         groups, mark = f"[{',' if decimal == '.' else '.'}'\u2019{_SPACES}]", re.escape(decimal)
         cells = cells.str.replace("\u2212", "-").str.replace(
@@ -173,9 +180,10 @@ def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
 
 def _digits(distinct: pd.Series, decimal: str) -> int:
     """Decimals for a fill: enough for any observed value, and for five figures of their spread."""
-    values = _numbers(distinct, decimal).replace([np.inf, -np.inf], np.nan).dropna()
+    values = _numbers(distinct, decimal).to_numpy()
+    values = values[np.isfinite(values)]
     typed = distinct.str.replace(rf"^[^{decimal}]*[{decimal}]?(\d*).*$", r"\1", regex=True).str.len().max()
-    spread = values.max() - values.min() or values.abs().max() or 1
+    spread = (np.ptp(values) or np.abs(values).max() or 1) if len(values) else np.inf
     return int(max(typed, 4 - np.floor(np.log10(spread)) if np.isfinite(spread) else 0))
 
 
@@ -184,8 +192,8 @@ def _dates(cells: pd.Series, pattern: str) -> pd.Series:
     return times.dt.tz_localize(None)
 
 
-def _date_pattern(distinct: pd.Series, hints: Hints) -> str | None:
-    first = distinct[distinct.str.fullmatch(_LOOKS_DATED)].head(1)
+def _date_pattern(distinct: pd.Series, first: pd.Series, hints: Hints) -> str | None:
+    """Of the patterns that fit the first date, the one that reads most of the column."""
     clocks = _CLOCKS[1:] if ":" in first.iloc[0] else _CLOCKS[:1]
     skip = {"dmy": "%m", "mdy": "%d", None: "-"}[hints.dates]
     days = [day for day in _DAYS if not (day.startswith(skip) and "%m" in day and "." not in day)]

@@ -52,14 +52,15 @@ def load_full(name: str, raw: Path) -> ImageSet:
     from torchvision import datasets
 
     kind = getattr(datasets, CLASSES[name])
-    folder = raw / CLASSES[name] / "raw" if name in IDX_MD5 else raw
+    idx = issubclass(kind, datasets.MNIST)
+    folder = raw / CLASSES[name] / "raw" if idx else raw
     checksums = dict(zip(IDX_FILES, IDX_MD5.get(name, ()), strict=False))
     _verify(folder, checksums)
     try:
         train, test = (kind(str(raw), train=part, download=True) for part in (True, False))
     except (RuntimeError, OSError) as error:
-        files = [file for file, _ in kind.resources] if checksums else [kind.filename]
-        source = kind.mirrors[0] if checksums else kind.url
+        files = [file for file, _ in kind.resources] if idx else [kind.filename]
+        source = kind.mirrors[0] if idx else kind.url
         raise InputError(
             f"{name} could not be downloaded, or failed its checksum; put {', '.join(files)} from {source} in {folder}"
         ) from error

@@ -29,8 +29,11 @@ class Neighbours:
         seen = ~np.isnan(donors)
         self.available = np.minimum(seen.sum(0), k)
         self.complete = bool(seen.all())
-        values = donors if self.complete else np.where(seen, donors, 0)
-        self.terms = values**2 if self.complete else np.hstack([values, values**2, seen])
+        if self.complete:
+            self.squares = donors**2
+        else:
+            values = np.where(seen, donors, 0)
+            self.terms = np.hstack([values, values**2, seen])
         self.shortlist = k + 5 if self.complete else int(2 * k / seen.mean().clip(0.05)) + 10
 
     def fill(self, x: np.ndarray, show: bool = False) -> np.ndarray:
@@ -61,7 +64,7 @@ class Neighbours:
             share = 1 / seen.sum(1, keepdims=True).clip(1)
             distances = (-2 * share * x) @ self.donors.T
             new_mask = np.r_[True, (seen[1:] != seen[:-1]).any(1)]
-            norms = (share * seen)[new_mask] @ self.terms.T
+            norms = (share * seen)[new_mask] @ self.squares.T
             for row, norm, own in zip(distances, new_mask.cumsum() - 1, (share * x**2).sum(1), strict=True):
                 row += norms[norm]
                 row += own

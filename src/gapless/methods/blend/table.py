@@ -92,7 +92,7 @@ class Blend(Method[Settings]):
     def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:
         if drawing and (numbers := (~layout.categorical).sum()) > MOST_NUMBERS:
             return f"draws for {MOST_NUMBERS} numeric columns at most, and this table has {numbers:,}"
-        return too_wide(layout)
+        return super().refusal(layout) or too_wide(layout)
 
     def fit(self, x: np.ndarray) -> None:
         rng = self.run.rng("auto")
