@@ -48,13 +48,22 @@ def points(params: dict[str, Any], overrides: list[str]) -> list[tuple[str, dict
     return named
 
 
+def waiting() -> set[str]:
+    """The experiments that the queue will still finish. DVC would wait for ever on one whose worker has died."""
+    status = output(*DVC, "queue", "status")
+    rows = [line.split() for line in status.splitlines()]
+    queued, running = ({row[0]: row[1] for row in rows if row[-1:] == [state]} for state in ("Queued", "Running"))
+    if running and "Worker status: 0 active" in status:
+        output(*DVC, "queue", "kill", *running)
+        running = {}
+    return {*queued.values(), *running.values()}
+
+
 def run_missing(named: list[tuple[str, dict[str, Any]]], overrides: list[str]) -> None:
     missing = {name: point for name, point in named if name not in finished()}
     if not missing:
         return
-    rows = [line.split() for line in output(*DVC, "queue", "status").splitlines()]
-    waiting = {row[1] for row in rows if row[-1:] in (["Queued"], ["Running"])}
-    for name in sorted(missing.keys() - waiting):
+    for name in sorted(missing.keys() - waiting()):
         settings = [*overrides, *(f"{key}={value}" for key, value in missing[name].items())]
         options = [part for setting in settings for part in ("-S", setting)]
         subprocess.run([*DVC, "exp", "run", "--queue", "--force", "--name", name, *options], check=True)

@@ -68,6 +68,13 @@ def test_a_failed_download_says_which_files_to_put_where(mirror, tmp_path, damag
         vision.load_full("mnist", tmp_path / "raw")
 
 
+def test_an_added_set_without_checksums_of_ours_also_names_its_files(mirror, tmp_path, monkeypatch):
+    monkeypatch.setitem(vision.CLASSES, "added", "MNIST")
+    (mirror / "t10k-images-idx3-ubyte.gz").unlink()
+    with pytest.raises(InputError, match=r"put train-images-idx3-ubyte\.gz, .* in .*raw/MNIST/raw$"):
+        vision.load_full("added", tmp_path / "raw")
+
+
 def test_cifar10_comes_through_torchvision(monkeypatch, tmp_path):
     class Cifar:
         def __init__(self, root, train, download):
