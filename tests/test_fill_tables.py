@@ -46,6 +46,7 @@ def fill(gapless):
         ("Sales,,\n,,\nid,a,b\n1,1,x\n2,{},x\n3,3,y\n", "", "2"),
         ("sep=;\na;b\n1;x\n{};x\n3;y\n", "", "2"),
         ("a\n1\n{}\n3\n", "", "2"),
+        ("a,b\nTotal,1\nShell,{}\nTotal,3\n", "", "2"),
         (",a\n0,1\n1,{}\n2,3\n", "", "2"),
         ("a,b\n007,1\n{},1\n007,2\n12345678901234567890,2\n", "", "007"),
         ("a,b\nNone,1\n{},1\nNone,2\nSome,2\n", "", "None"),
@@ -68,6 +69,7 @@ def test_only_the_gap_changes(fill, template, gap, expected):
     ("text", "words", "options", "last_line"),
     [
         ("a,b\nx,1\nx,1\n?,1\n", ["'a', row 4", "--na '?'"], ["--na", "?"], "x,1"),
+        ("a,b\nx,1\nx,\ny,3\nTotal,4\n", ["row 5", "'Total'", "remove it"], ["--keep", "Total"], "Total,4"),
         ("a,b\nx,1\nx,1\nNA,1\n", ["--keep 'NA'"], ["--keep", "NA"], "NA,1"),
         ("a,b\n01/02/2020,1\n03/02/2020,1\n,1\n", ["day or the month", "--dates"], ["--dates", "dmy"], "02/02/2020,1"),
         ("a;b\n1,200;1\n1,400;1\n;1\n", ["'1,200'", "--decimal"], ["--decimal", ","], "1,3;1"),

@@ -33,6 +33,7 @@ _CLOCKS = [
 ]
 _CLOCKS += [" %I:%M %p", " %I:%M:%S %p", "T%H:%M:%S%z", " %H:%M:%S%z"]
 _LOOKS_DATED = r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})([ T].*)?"
+_TOTAL = r"(?i)((grand |sub)?totals?|sum|summe|gesamt|totale|totaal):?"
 _UNIT = r"[$€£¥%]"
 _SPACES = " \u00a0\u202f"
 
@@ -148,6 +149,18 @@ def require_clear_labels(cells: pd.Series, hints: Hints) -> None:
         raise InputError(
             f"column {cells.name!r}, row {doubtful.index[0]}: {marker!r} may be a gap or a label; "
             f"declare it a gap (--na '{marker}') or a label (--keep '{marker}')"
+        )
+
+
+def require_no_total(cells: pd.DataFrame, hints: Hints) -> None:
+    """Stop at a spreadsheet's row of sums under the data, which would be learnt from as one huge record."""
+    row = [cell.strip() for cell in cells.iloc[-1]] if len(cells) > 1 else []
+    place, word = next(((place, cell) for place, cell in enumerate(row) if cell), (0, ""))
+    named = re.fullmatch(_TOTAL, word) and word not in hints.values and any(map(str.isdigit, "".join(row)))
+    if named and (cells.iloc[:, place].str.strip() == word).sum() == 1:
+        raise InputError(
+            f"row {cells.index[-1]} begins with {word!r}, so it may sum up the others; "
+            f"remove it, or declare that a label (--keep '{word}')"
         )
 
 

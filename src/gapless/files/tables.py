@@ -84,8 +84,7 @@ class TextFile(TableFile):
         return self.dialect.texts(CHUNK_CHARACTERS)
 
     def sample(self, rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
-        frames = (self.dialect.cells(self.dialect.split(*chunk)).replace("", None) for chunk in self.chunks())
-        cells, total = _reservoir(frames, rows, rng, self.dialect.path)
+        cells, total = _reservoir(self._text_frames(), rows, rng, self.dialect.path)
         cells = cells.fillna("")
         hints = self.hints
         decimal = hints.decimal or notation.decimal_mark(cells, self.dialect.delimiter)
@@ -100,6 +99,14 @@ class TextFile(TableFile):
             ):
                 notation.require_clear_labels(cells.iloc[:, place], hints)
         return frame, total
+
+    def _text_frames(self) -> Iterator[pd.DataFrame]:
+        last = pd.DataFrame()
+        for chunk in self.chunks():
+            cells = self.dialect.cells(self.dialect.split(*chunk))
+            last = pd.concat([last.tail(1_000), cells]) if len(last) and len(cells) < 1_000 else cells
+            yield cells.replace("", None)
+        notation.require_no_total(last, self.hints)
 
     def _typed(self, cells: pd.DataFrame) -> pd.DataFrame:
         columns = [spelling.read(column) for spelling, (_, column) in zip(self.notations, cells.items(), strict=True)]
