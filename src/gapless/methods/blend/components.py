@@ -1,5 +1,6 @@
-"""A mixture for mixed rows: within a component, numbers are jointly Gaussian and labels independent."""
+"""A mixture for mixed rows: within a component, numbers are jointly Student's t and labels independent."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ class Components:
     means: np.ndarray  # (K, numbers)
     precisions: np.ndarray  # (K, numbers, numbers)
     chances: dict[int, np.ndarray]  # per categorical column, (K, levels)
+    freedom: float  # of the t; few degrees let rows differ in how noisy they are
 
     def _log_odds(self, x: np.ndarray) -> np.ndarray:
         """(rows, K): of each component, from its weight, its normaliser and the row's observed labels."""
@@ -28,9 +30,10 @@ class Components:
         j = np.searchsorted(self.numbers, column)
         centred = filled[:, self.numbers] - self.means[:, None]  # (K, rows, numbers)
         pull = centred @ self.precisions
-        joint = self._log_odds(filled).T - 0.5 * np.einsum("kri,kri->kr", pull, centred)
-        own = self.precisions[:, j, j, None]
-        without = joint + 0.5 * (pull[:, :, j] ** 2 / own - np.log(own))
+        odds, squares = self._log_odds(filled).T, np.einsum("kri,kri->kr", pull, centred)
+        own, width = self.precisions[:, j, j, None], len(self.numbers)
+        joint = odds + log_student(squares, width, self.freedom)
+        without = odds + log_student(squares - pull[:, :, j] ** 2 / own, width - 1, self.freedom) - 0.5 * np.log(own)
         top = without.max(0)
         return np.log(np.exp(joint - top).sum(0) + 1e-300) - np.log(np.exp(without - top).sum(0))
 
@@ -64,21 +67,34 @@ class Components:
         pull = (known @ self.precisions.transpose(1, 2, 0).reshape(width, width * count)).reshape(
             len(known), width, count
         )
-        scores += known @ linear.T - 0.5 * np.einsum("rik,ri->rk", pull, known)
-        scores -= 0.5 * (linear * self.means).sum(1)
+        squares = np.einsum("rik,ri->rk", pull, known) - 2 * known @ linear.T + (linear * self.means).sum(1)
         a = self.precisions.transpose(1, 2, 0)[gaps[:, None], gaps]  # (m, m, rows, K)
         b = linear.T[gaps] - pull[rows, gaps]  # (m, rows, K)
         for i in range(len(gaps)):
             factor = a[i + 1 :, i] / a[i, i]
             a[i + 1 :, i + 1 :] -= factor[:, None] * a[i, i + 1 :]
             b[i + 1 :] -= factor * b[i]
-            scores += 0.5 * (b[i] ** 2 / a[i, i] - np.log(a[i, i]))
-        member = choose(scores, rng)
+            squares -= b[i] ** 2 / a[i, i]
+            scores -= 0.5 * np.log(a[i, i])
+        seen = width - len(gaps)
+        member = choose(scores + log_student(squares, seen, self.freedom), rng)
         a, b = a[:, :, rows, member], b[:, rows, member]
-        values = rng.standard_normal(b.shape)
+        values = rng.standard_normal(b.shape) / np.sqrt(row_weights(squares[rows, member], seen, self.freedom, rng))
         for i in reversed(range(len(gaps))):
             values[i] = (b[i] - (a[i, i + 1 :] * values[i + 1 :]).sum(0)) / a[i, i] + values[i] / np.sqrt(a[i, i])
         return member, values
+
+
+def log_student(squares: np.ndarray, width: int, freedom: float) -> np.ndarray:
+    """A standard t's log-density at such squared distances, plus `width` * log(2 pi) / 2."""
+    half = (freedom + width) / 2
+    constant = math.lgamma(half) - math.lgamma(freedom / 2) - width / 2 * math.log(freedom / 2)
+    return constant - half * np.log1p(squares.clip(0) / freedom)
+
+
+def row_weights(squares: np.ndarray, width: int, freedom: float, rng: np.random.Generator) -> np.ndarray:
+    """A t is a Gaussian whose precision each row multiplies by a weight; these are draws of it."""
+    return rng.chisquare(freedom + width, len(squares)) / (freedom + squares.clip(0))
 
 
 def choose(log_odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:

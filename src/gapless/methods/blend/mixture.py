@@ -8,14 +8,15 @@ import threading
 import numpy as np
 
 from gapless.data.layout import Layout, observed_mean
-from gapless.methods.blend.components import Components
+from gapless.methods.blend.components import Components, choose, log_student, row_weights
 from gapless.methods.blend.curve import Curve, curved_column
 
 MOST_NUMBERS = 300
 MOST_COMPONENTS = 40
 SWEEP_BUDGET = 6e7  # array operations in one sweep of the chain
 BURN_IN, THINNING = 40, 5
-VARIANCE_FLOOR = 1e-3  # keeps a component from collapsing onto a repeated value
+TAILS = (4.0, 8.0, 16.0, 50.0, 1000.0)  # the t's degrees of freedom that the chain may choose
+VARIANCE_FLOOR = 1e-4  # keeps a component from collapsing onto a repeated value
 
 
 class Mixture:
@@ -33,6 +34,7 @@ class Mixture:
         centres = points[rng.choice(len(x), self.count, replace=False)]
         self.member = ((centres**2).sum(1) - 2 * points @ centres.T).argmin(1)
         self.precisions = np.tile(np.eye(width), (self.count, 1, 1))
+        self.means = self.filled[:, self.numbers].mean(0) + np.zeros((self.count, 1))
         self.scales = np.ones(self.count)
         self.curved: int | None = None
         self.kept: list[tuple[Components, Curve | None]] = []
@@ -61,20 +63,21 @@ class Mixture:
         sizes = np.bincount(self.member, minlength=count)
         values = self.filled[:, self.numbers]
         width = values.shape[1]
-        groups = np.split(values[np.argsort(self.member, kind="stable")], sizes.cumsum()[:-1])
+        members = np.split(np.argsort(self.member, kind="stable"), sizes.cumsum()[:-1])
+        tails, weights = self._draw_tails(values, members)
         centred = values - values.mean(0)
         between = np.linalg.inv((centred.T @ centred + np.eye(width)) / len(values))
-        certainty = between + sizes[:, None, None] * self.precisions
-        totals = np.stack([group.sum(0) for group in groups])[:, :, None]
+        certainty = between + np.bincount(self.member, weights, count)[:, None, None] * self.precisions
+        totals = np.stack([weights[rows] @ values[rows] for rows in members])[:, :, None]
         noise = np.linalg.cholesky(certainty) @ rng.standard_normal((count, width, 1))
-        means = np.linalg.solve(certainty, self.precisions @ totals + (between @ values.mean(0))[:, None] + noise)[
-            :, :, 0
-        ]
+        pulls = self.precisions @ totals + (between @ values.mean(0))[:, None] + noise
+        self.means = np.linalg.solve(certainty, pulls)[:, :, 0]
         freedom = 2 * width + 2
         shared = _wishart(
             np.array([count * freedom + width]), (between + np.tensordot(self.scales, self.precisions, 1))[None], rng
         )
-        scatter = np.stack([(group - mean).T @ (group - mean) for group, mean in zip(groups, means, strict=True)])
+        residuals = (values - self.means[self.member]) * np.sqrt(weights)[:, None]
+        scatter = np.stack([residuals[rows].T @ residuals[rows] for rows in members])
         floor = VARIANCE_FLOOR * (freedom + sizes)[:, None, None] * np.eye(width)
         self.precisions = _wishart(freedom + sizes, self.scales[:, None, None] * shared + scatter + floor, rng)
         self.scales = rng.gamma(2 + freedom * width / 2, 1 / (2 + (shared * self.precisions).sum((1, 2)) / 2))
@@ -84,7 +87,17 @@ class Mixture:
             cells = self.member * levels + self.filled[:, column].astype(int)
             counts = np.bincount(cells, minlength=count * levels).reshape(count, levels)
             chances[column] = _dirichlet(counts + (counts.sum(0) + 1) / (len(cells) + levels), rng)
-        return Components(self.numbers, np.log(_dirichlet(sizes + 0.5, rng)), means, self.precisions, chances)
+        shares = np.log(_dirichlet(sizes + 0.5, rng))
+        return Components(self.numbers, shares, self.means, self.precisions, chances, tails)
+
+    def _draw_tails(self, values: np.ndarray, members: list[np.ndarray]) -> tuple[float, np.ndarray]:
+        """The t's degrees of freedom, and each row's weight."""
+        residuals, squares = values - self.means[self.member], np.empty(len(values))
+        for rows, precision in zip(members, self.precisions, strict=True):
+            squares[rows] = (residuals[rows] @ precision * residuals[rows]).sum(1)
+        fits = [log_student(squares, values.shape[1], tails).sum() for tails in TAILS]
+        tails = TAILS[choose(np.array([fits]), self.rng)[0]]
+        return tails, row_weights(squares, values.shape[1], tails, self.rng)
 
 
 _CHAINS = threading.Lock()
