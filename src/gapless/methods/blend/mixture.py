@@ -16,7 +16,8 @@ MOST_COMPONENTS = 40
 SWEEP_BUDGET = 6e7  # array operations in one sweep of the chain
 BURN_IN, THINNING = 40, 5
 TAILS = (4.0, 8.0, 16.0, 50.0, 1000.0)  # the t's degrees of freedom that the chain may choose
-VARIANCE_FLOOR = 1e-4  # keeps a component from collapsing onto a repeated value
+# Floors under the variances keep a component from collapsing onto a repeated value, such as a column's many zeros.
+FLOOR, TIED_FLOOR, TIED_SHARE = 1e-4, 1e-3, 0.3
 
 
 class Mixture:
@@ -28,6 +29,9 @@ class Mixture:
         width = len(self.numbers)
         work = len(x) * (10 + 2 * x.shape[1] + (np.isnan(x[:, self.numbers]).sum(1) ** 3.0).mean())
         self.count = int(np.clip(min(len(x) ** 0.5 / 2, SWEEP_BUDGET / work), 1, MOST_COMPONENTS))
+        seen = (column[~np.isnan(column)] for column in x.T[self.numbers])
+        tied = [np.unique(each, return_counts=True)[1].max(initial=0) > TIED_SHARE * len(each) for each in seen]
+        self.floor = np.diag(np.where(tied, TIED_FLOOR, FLOOR))
         self.x = x.astype(np.float64)
         self.filled = np.where(np.isnan(x), np.where(layout.categorical, 0, observed_mean(x)), self.x)
         points = np.nan_to_num(layout.one_hot(self.filled))
@@ -78,7 +82,7 @@ class Mixture:
         )
         residuals = (values - self.means[self.member]) * np.sqrt(weights)[:, None]
         scatter = np.stack([residuals[rows].T @ residuals[rows] for rows in members])
-        floor = VARIANCE_FLOOR * (freedom + sizes)[:, None, None] * np.eye(width)
+        floor = self.floor * (freedom + sizes)[:, None, None]
         self.precisions = _wishart(freedom + sizes, self.scales[:, None, None] * shared + scatter + floor, rng)
         self.scales = rng.gamma(2 + freedom * width / 2, 1 / (2 + (shared * self.precisions).sum((1, 2)) / 2))
         chances = {}
