@@ -34,7 +34,7 @@ def large(millions: int, folder: Path) -> str:
 
 def cluster(folder: Path) -> str:
     """A saved imputer is applied, since fitting does not run on the workers."""
-    table, model, file = mixed_table(600_000), folder / "model", folder / "scheduler.json"
+    table, model, file = mixed_table(1_000_000), folder / "model", folder / "scheduler.json"
     table.to_csv(folder / "in.csv", index=False)
     table.head(20_000).to_csv(folder / "head.csv", index=False)
     usage(*GAPLESS, "fill", folder / "head.csv", "-o", folder / "out.csv", "--save", model)
@@ -64,7 +64,7 @@ CASES: dict[str, Callable[[Path], str]] = {
     "Pima": pima,
     "1,000,000 rows": partial(large, 1),
     "10,000,000 rows": partial(large, 10),
-    "600,000 rows on one and on two single-thread workers": cluster,
+    "1,000,000 rows on one and on two single-thread workers": cluster,
 }
 
 
