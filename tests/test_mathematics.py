@@ -84,7 +84,7 @@ def test_mmd_equals_its_definition():
     assert mmd(a, b) == pytest.approx(within - 2 * sum(kernel(p, q) for p in a for q in b) / 36)
 
 
-@pytest.mark.parametrize(("donors", "rate"), [(3, 0), (40, 0.6), (1500, 0), (1500, 0.3)])
+@pytest.mark.parametrize(("donors", "rate"), [(3, 0), (40, 0.6), (1500, 0), (1500, 0.03), (1500, 0.3)])
 def test_knn_equals_scikit_learn_on_standardised_columns(donors, rate):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(donors + 60, 7)) * rng.uniform(0.1, 100, 7)

@@ -28,13 +28,13 @@ class Neighbours:
         self.mean = observed_mean(donors)
         seen = ~np.isnan(donors)
         self.available = np.minimum(seen.sum(0), k)
-        self.complete = bool(seen.all())
-        if self.complete:
-            self.squares = donors**2
-        else:
-            values = np.where(seen, donors, 0)
-            self.terms = np.hstack([values, values**2, seen])
-        self.shortlist = k + 5 if self.complete else int(2 * k / seen.mean().clip(0.05)) + 10
+        full = seen.all(1)
+        self.order = np.argsort(~full, kind="stable")  # of the distances: complete donors first, which cost far less
+        self.complete = donors if full.all() else donors[full]
+        self.squares = self.complete**2
+        values = np.nan_to_num(donors[~full])
+        self.terms = np.hstack([values, values**2, seen[~full]])
+        self.shortlist = k + 5 if full.all() else int(2 * k / seen.mean().clip(0.05)) + 10
 
     def fill(self, x: np.ndarray, show: bool = False) -> np.ndarray:
         # Sorting by mask lets a chunk's rows share a product; equal rows are filled once.
@@ -53,26 +53,27 @@ class Neighbours:
             sure = np.empty(len(todo), bool)
             for part in slices(len(todo), 2**20 // (min(count, len(self.donors)) * x.shape[1])):
                 rows = todo[part]
-                filled[rows], sure[part] = self._average(x[rows], *nearest(distances, rows, count))
+                places, bound = nearest(distances, rows, count)
+                filled[rows], sure[part] = self._average(x[rows], self.order[places], bound)
             todo, count = todo[~sure], 4 * count
         return filled
 
     def _distances(self, x: np.ndarray) -> np.ndarray:
         seen = (~np.isnan(x)).astype(np.float32)
         x = np.nan_to_num(x)
-        if self.complete:
-            share = 1 / seen.sum(1, keepdims=True).clip(1)
-            distances = (-2 * share * x) @ self.donors.T
-            new_mask = np.r_[True, (seen[1:] != seen[:-1]).any(1)]
-            norms = (share * seen)[new_mask] @ self.squares.T
-            for row, norm, own in zip(distances, new_mask.cumsum() - 1, (share * x**2).sum(1), strict=True):
-                row += norms[norm]
-                row += own
-            return distances
-        distances = np.hstack([-2 * x, seen, x**2]) @ self.terms.T
-        distances += np.float32(1e-20)  # no column in common then gives infinity, not NaN
+        distances = np.empty((len(x), len(self.donors)), np.result_type(x, self.donors))
+        to_complete, to_others = np.hsplit(distances, [len(self.complete)])
+        share = 1 / seen.sum(1, keepdims=True).clip(1)
+        np.matmul(-2 * share * x, self.complete.T, out=to_complete)
+        new_mask = np.r_[True, (seen[1:] != seen[:-1]).any(1)]
+        norms = (share * seen)[new_mask] @ self.squares.T
+        for row, norm, own in zip(to_complete, new_mask.cumsum() - 1, (share * x**2).sum(1), strict=True):
+            row += norms[norm]
+            row += own
+        np.matmul(np.hstack([-2 * x, seen, x**2]), self.terms.T, out=to_others)
+        to_others += np.float32(1e-20)  # no column in common then gives infinity, not NaN
         with np.errstate(divide="ignore"):
-            distances /= seen @ self.terms[:, -x.shape[1] :].T
+            to_others /= seen @ self.terms[:, -x.shape[1] :].T
         return distances
 
     def _average(self, x: np.ndarray, shortlist: np.ndarray, bound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
