@@ -23,7 +23,7 @@ incomplete:
 external: {}
 
 dae: {width: 8, latent: 32, sigma: 0.6, epochs: 6, batch: 100, rate: 0.006}
-wae: {width: 8, latent: 32, sigma: 0.6, penalty: 10.0, epochs: 6, batch: 100, rate: 0.006}
+wae: {width: 8, latent: 32, sigma: 0.5, penalty: 10.0, epochs: 6, batch: 100, rate: 0.006}
 dynamics: {step: 1.0, start: knn, tolerance: 0.002, horizon: 100}  # the paper's: step 0.001, start noise
 ce: {width: 16, epochs: 7, batch: 64, rate: 0.006}
 unet: {width: 24, depth: 1, denoise: 0.1, epochs: 7.5, batch: 64, rate: 0.01}

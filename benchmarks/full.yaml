@@ -2,6 +2,7 @@
 scale: full
 dae.epochs: 5
 wae.epochs: 5
+wae.sigma: 0.6
 ce.width: 24
 ce.epochs: 3
 unet.width: 32
