@@ -84,7 +84,7 @@ def energies(folder: Path) -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=Path, help="a folder of CSV files, for the energy distance")
-    parser.add_argument("--runs", type=int, nargs=2, default=(1_000, 4), help="data sets for auto and for miceforest")
+    parser.add_argument("--runs", type=int, nargs=2, default=(1_000, 40), help="data sets for auto and for miceforest")
     arguments = parser.parse_args()
     runs: dict[str, tuple[Draw, int]] = {"`auto`": (ours, arguments.runs[0]), "miceforest": (theirs, arguments.runs[1])}
     publish(PAGE, "coverage", ["Process and method", "Data sets", "Mean", "Slope"], coverage(runs))
