@@ -61,8 +61,7 @@ class Mixture:
         return components, curve
 
     def _draw_components(self) -> Components:
-        """The parameters given the completed rows. The components' covariances share a learnt shape, each
-        at a scale of its own under a Gamma(2, 2) prior, so that noisy rows do not blur the draws for tidy ones."""
+        """The parameters given the completed rows."""
         rng, count = self.rng, self.count
         sizes = np.bincount(self.member, minlength=count)
         values = self.filled[:, self.numbers]
@@ -76,15 +75,8 @@ class Mixture:
         noise = np.linalg.cholesky(certainty) @ rng.standard_normal((count, width, 1))
         pulls = self.precisions @ totals + (between @ values.mean(0))[:, None] + noise
         self.means = np.linalg.solve(certainty, pulls)[:, :, 0]
-        freedom = 2 * width + 2
-        shared = _wishart(
-            np.array([count * freedom + width]), (between + np.tensordot(self.scales, self.precisions, 1))[None], rng
-        )
         residuals = (values - self.means[self.member]) * np.sqrt(weights)[:, None]
-        scatter = np.stack([residuals[rows].T @ residuals[rows] for rows in members])
-        floor = self.floor * (freedom + sizes)[:, None, None]
-        self.precisions = _wishart(freedom + sizes, self.scales[:, None, None] * shared + scatter + floor, rng)
-        self.scales = rng.gamma(2 + freedom * width / 2, 1 / (2 + (shared * self.precisions).sum((1, 2)) / 2))
+        self._draw_precisions(np.stack([residuals[rows].T @ residuals[rows] for rows in members]), sizes, between)
         chances = {}
         for column in np.flatnonzero(self.layout.categorical).tolist():
             levels = self.layout.levels[column]
@@ -93,6 +85,17 @@ class Mixture:
             chances[column] = _dirichlet(counts + (counts.sum(0) + 1) / (len(cells) + levels), rng)
         shares = np.log(_dirichlet(sizes + 0.5, rng))
         return Components(self.numbers, shares, self.means, self.precisions, chances, tails)
+
+    def _draw_precisions(self, scatter: np.ndarray, sizes: np.ndarray, between: np.ndarray) -> None:
+        """The components' covariances share a learnt shape, each at a scale of its own under a Gamma(2, 2) prior,
+        so that noisy rows do not blur the draws for tidy ones."""
+        rng, width = self.rng, len(between)
+        prior_rows = 2 * width + 2
+        pooled = between + np.tensordot(self.scales, self.precisions, 1)
+        shared = _wishart(np.array([self.count * prior_rows + width]), pooled[None], rng)
+        floor = self.floor * (prior_rows + sizes)[:, None, None]
+        self.precisions = _wishart(prior_rows + sizes, self.scales[:, None, None] * shared + scatter + floor, rng)
+        self.scales = rng.gamma(2 + prior_rows * width / 2, 1 / (2 + (shared * self.precisions).sum((1, 2)) / 2))
 
     def _draw_tails(self, values: np.ndarray, members: list[np.ndarray]) -> tuple[float, np.ndarray]:
         """The t's degrees of freedom, and each row's weight."""
