@@ -60,7 +60,8 @@ def waiting() -> set[str]:
 
 
 def run_missing(named: list[tuple[str, dict[str, Any]]], overrides: list[str]) -> None:
-    missing = {name: point for name, point in named if name not in finished()}
+    done = finished()
+    missing = {name: point for name, point in named if name not in done}
     if not missing:
         return
     for name in sorted(missing.keys() - waiting()):

@@ -1,7 +1,6 @@
 """Real DVC on tiny data. The tests share one project, and run in this order on one worker."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -11,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gapless.commands.project import copy_template, set_params
-from tests.conftest import ROOT
+from tests.conftest import ENVIRONMENT, ROOT
 
 pytestmark = pytest.mark.xdist_group("pipeline")
 TINY = {
@@ -28,8 +27,6 @@ TINY = {
     "ce.width": 8,
     "ce.epochs": 10,
 }
-ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-ENVIRONMENT |= {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
 
 
 class Project:
