@@ -34,7 +34,7 @@ sweep: .venv/ready  ## queue the experiments of sweep/params.yaml, and plot them
 	"$(BIN)/python" -m sweep.run $(SET)
 
 review: .venv/ready  ## compare metrics and params with the branch BASE
-	"$(BIN)/python" -m gapless.commands.review "$(BASE)"
+	"$(BIN)/python" -m gapless.project.review "$(BASE)"
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gapless needs Python 3.11 or later: make PYTHON=python3.11")'

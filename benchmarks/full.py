@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from gapless.commands.project import copy_template
+from gapless.project.template import copy_template
 
 PROJECT, RESULTS, RAW = Path("runs/full"), Path("docs/results/full"), Path("data/raw")
 

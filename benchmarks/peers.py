@@ -13,10 +13,10 @@ from benchmarks.inputs import mixed_table
 from benchmarks.measure import Row, timed
 from gapless import Imputer
 from gapless.base.run import generator
-from gapless.files.vision import load_full
+from gapless.experiments.vision import load_full
 from gapless.methods.dynamics.ascent import Solver
 from gapless.missingness import hide
-from gapless.pipeline.common import folders
+from gapless.project import folders
 
 HEADER = ["Case", "Ours", "Peer", "Ratio", "Agreement"]
 

@@ -15,8 +15,8 @@ from benchmarks.inputs import colour_images, mixed_table
 from benchmarks.measure import GAPLESS, Row, usage
 from gapless import methods
 from gapless.base.run import generator
-from gapless.commands.project import copy_template
 from gapless.missingness import hide
+from gapless.project.template import copy_template
 
 HEADER = ["Input and method", "Library", "Command", "Pipeline stage"]
 LIMIT = 90  # seconds

@@ -11,7 +11,7 @@ import numpy as np
 
 from gapless import Imputer, MindClassifier
 from gapless.base.run import generator
-from gapless.files.vision import load_full
+from gapless.experiments.vision import load_full
 from gapless.missingness import hide_together
 from gapless.scores.images import rmse
 

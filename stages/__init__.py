@@ -14,7 +14,7 @@ gc.disable()  # until the imports are done; collecting during them costs a fifth
 def run(main: Callable[..., None]) -> None:
     """Call `main(params, *arguments)`, and leave without the interpreter's slow clean-up."""
     from gapless.base.errors import exit_status
-    from gapless.pipeline.common.params import Params
+    from gapless.project.params import Params
 
     gc.freeze()
     gc.enable()

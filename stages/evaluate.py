@@ -2,9 +2,9 @@
 
 import json
 
-from gapless.pipeline.common import folders
-from gapless.pipeline.common.params import Params
-from gapless.pipeline.evaluate import evaluate
+from gapless.project import folders
+from gapless.project.evaluate import evaluate
+from gapless.project.params import Params
 from gapless.scores.boards import HEADLINES, write_boards
 from stages import run
 

@@ -1,8 +1,8 @@
 """Learn from incomplete training data, and fill the test data, with each of the named methods."""
 
 from gapless.model import Model
-from gapless.pipeline.common import folders
-from gapless.pipeline.common.params import BASELINES, Params
+from gapless.project import folders
+from gapless.project.params import BASELINES, Params
 from stages import run
 
 

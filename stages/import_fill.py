@@ -1,7 +1,7 @@
 """Check a fill that was made elsewhere, and place it with the others."""
 
-from gapless.pipeline.common.params import Params
-from gapless.pipeline.external import import_fill
+from gapless.project.external import import_fill
+from gapless.project.params import Params
 from stages import run
 
 

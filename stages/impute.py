@@ -1,7 +1,7 @@
 """Fill the square holes with each of the named methods."""
 
-from gapless.pipeline.common.params import Params
-from gapless.pipeline.square import impute
+from gapless.project.params import Params
+from gapless.project.square import impute
 from stages import run
 
 

@@ -2,8 +2,8 @@
 
 from gapless.base.run import generator
 from gapless.missingness import hide, hide_together
-from gapless.pipeline.common import folders
-from gapless.pipeline.common.params import Params
+from gapless.project import folders
+from gapless.project.params import Params
 from stages import run
 
 

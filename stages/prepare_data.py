@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from gapless.files.datasets import Extent, load_images, load_table
-from gapless.pipeline.checks import check_params
-from gapless.pipeline.common import folders
-from gapless.pipeline.common.params import Params
+from gapless.experiments.datasets import Extent, load_images, load_table
+from gapless.project import folders
+from gapless.project.checks import check_params
+from gapless.project.params import Params
 from stages import run
 
 

@@ -1,8 +1,8 @@
 """Write the Markdown report, the page, the figures and the learning curves."""
 
-from gapless.pipeline.checks import check_params
-from gapless.pipeline.common.params import Params
-from gapless.pipeline.report import write_report
+from gapless.project.checks import check_params
+from gapless.project.params import Params
+from gapless.project.report import write_report
 from stages import run
 
 

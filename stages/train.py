@@ -1,7 +1,7 @@
 """Train one network on complete images, for the square hole."""
 
-from gapless.pipeline.common.params import Params
-from gapless.pipeline.square import train
+from gapless.project.params import Params
+from gapless.project.square import train
 from stages import run
 
 

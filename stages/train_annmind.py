@@ -1,7 +1,7 @@
 """Train the classifier directly on incomplete input."""
 
-from gapless.pipeline.classify import classify
-from gapless.pipeline.common.params import Params
+from gapless.project.classify import classify
+from gapless.project.params import Params
 from stages import run
 
 

@@ -1,7 +1,7 @@
 """Train what ANN-MIND is set against: the same network on complete, listwise and filled data."""
 
-from gapless.pipeline.classify import classify, rivals
-from gapless.pipeline.common.params import Params
+from gapless.project.classify import classify, rivals
+from gapless.project.params import Params
 from stages import run
 
 

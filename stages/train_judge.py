@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gapless.pipeline.classify import judge
-from gapless.pipeline.common import folders
-from gapless.pipeline.common.params import Params
+from gapless.project import folders
+from gapless.project.classify import judge
+from gapless.project.params import Params
 from stages import run
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from gapless.base.errors import InputError
 from gapless.methods.dynamics.latent import latent_dynamics
-from gapless.pipeline.common import folders
-from gapless.pipeline.common.params import Params
+from gapless.project import folders
+from gapless.project.params import Params
 from stages import run
 
 

@@ -12,11 +12,11 @@ import stages  # noqa: F401  # isort: skip  # puts this experiment's source firs
 from gapless.base.errors import exit_status
 from gapless.base.run import Run
 from gapless.base.settings import Settings
+from gapless.base.sources import Images, Splits, Table
 from gapless.classifiers.network import ClassifierSettings
-from gapless.comparison import Comparison, compare
-from gapless.data.sources import Images, Splits, Table
-from gapless.files.datasets import Extent, load_images, load_table
-from gapless.pipeline.common.params import Name, Rate
+from gapless.experiments.comparison import Comparison, compare
+from gapless.experiments.datasets import Extent, load_images, load_table
+from gapless.project.params import Name, Rate
 
 
 class Study(Settings):

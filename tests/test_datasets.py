@@ -13,9 +13,9 @@ from PIL import Image
 from torchvision import datasets
 
 from gapless import InputError
-from gapless.data.sources import Images, Splits, Table
-from gapless.files import vision
-from gapless.files.datasets import Extent, load_images, load_table
+from gapless.base.sources import Images, Splits, Table
+from gapless.experiments import vision
+from gapless.experiments.datasets import Extent, load_images, load_table
 from tests.conftest import ROOT
 
 SAMPLE = ROOT / "data/sample"

@@ -15,9 +15,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gapless.cli import main
-from gapless.commands import fill_table
-from gapless.files import tables
+from gapless.cli import fill_table
+from gapless.cli.main import main
+from gapless.formats.table import files as tables
 from tests.conftest import people, refused
 
 

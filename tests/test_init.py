@@ -3,8 +3,8 @@ from pathlib import Path
 
 import yaml
 
-from gapless.pipeline.checks import check_params
-from gapless.pipeline.common.params import Params
+from gapless.project.checks import check_params
+from gapless.project.params import Params
 from tests.conftest import people, refused
 from tests.test_pipeline import Project
 

@@ -10,16 +10,16 @@ from torch import nn
 
 from gapless import Imputer, MindClassifier, MindInput, fill_by_dynamics
 from gapless.base.run import Run
-from gapless.data.layout import Layout
-from gapless.methods.blend import trees
-from gapless.methods.blend.components import Components
-from gapless.methods.blend.search import VOTERS, Search
-from gapless.methods.dae import Dae
+from gapless.codecs.layout import Layout
 from gapless.methods.dynamics.ascent import Solver, ascend
+from gapless.methods.dynamics.dae import Dae
+from gapless.methods.dynamics.wae import KERNEL_SCALES, mmd
+from gapless.methods.linear.factors import fit_factors
+from gapless.methods.linear.gaussian import Gaussian, fit_gaussian
 from gapless.methods.mice import Mice, MiceSettings
-from gapless.methods.shared.factors import fit_factors
-from gapless.methods.shared.gaussian import Gaussian, fit_gaussian
-from gapless.methods.wae import KERNEL_SCALES, mmd
+from gapless.methods.tables.blend import trees
+from gapless.methods.tables.blend.search import VOTERS, Search
+from gapless.methods.tables.draws.components import Components
 from gapless.nets.cells import Cells
 
 COVARIANCE = np.array([[1, 0.7, 0.4], [0.7, 1, 0.5], [0.4, 0.5, 1]])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gapless.commands.project import copy_template, set_params
+from gapless.project.template import copy_template, set_params
 from tests.conftest import ENVIRONMENT, ROOT
 
 pytestmark = pytest.mark.xdist_group("pipeline")
@@ -83,11 +83,11 @@ def test_a_new_rate_reruns_what_it_must_and_going_back_only_the_report(project):
 
 def test_review_names_the_one_method_that_a_branch_harms(project):
     project.run("git checkout -q . && git checkout -qb harm")
-    file = project.path / "src/gapless/methods/ce.py"
+    file = project.path / "src/gapless/methods/images/ce.py"
     file.write_text(
         file.read_text().replace("(2 * x - 1) * ~missing", "0 * x").replace(").float()\n", ").float() + 99\n")
     )
-    assert "src/gapless/methods/ce.py: modified" in project.run("python -m gapless.commands.stale", fails=True)
+    assert "src/gapless/methods/images/ce.py: modified" in project.run("python -m gapless.project.stale", fails=True)
     assert project.stages_run("dvc repro") == {"train-ce", "impute-masked-ce", "evaluate", "report"}
     review = project.run(f"make -s -o .venv/ready review BIN={Path(sys.executable).parent}", fails=True)
     assert "**Regression: ce.**" in review and "mnist.ce" in review
@@ -105,5 +105,5 @@ def test_a_clone_checks_its_lock_without_data_and_pulls_it_from_a_remote(project
     project.run(f"git checkout -qf main && dvc remote add --local -d store {tmp_path}/store && dvc push")
     project.run(f"git clone -q . {tmp_path}/clone")
     clone = Project(tmp_path / "clone")
-    clone.run(f"python -m gapless.commands.stale && dvc remote add --local -d store {tmp_path}/store && dvc pull")
+    clone.run(f"python -m gapless.project.stale && dvc remote add --local -d store {tmp_path}/store && dvc pull")
     assert clone.stages_run("dvc repro") == set()

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
-from gapless.commands import cluster, fill_table
-from gapless.files import tables
+from gapless.cli import cluster, fill_table
+from gapless.formats.table import files as tables
 from tests.conftest import people, refused
 
 COMMAND = [sys.executable, "-m", "gapless"]

@@ -12,17 +12,17 @@ import pytest
 import yaml
 
 from gapless import InputError
-from gapless.commands.project import copy_template, set_params
-from gapless.commands.review import read_entries
-from gapless.pipeline.checks import check_params
-from gapless.pipeline.common.params import Params
+from gapless.project.checks import check_params
+from gapless.project.params import Params
+from gapless.project.review import read_entries
+from gapless.project.template import copy_template, set_params
 from tests.conftest import ROOT, people
 
 STAGES = {
     name: group.get("do", group) | group
     for name, group in yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"].items()
 }
-CHECKS_ONLY = {"gapless.pipeline.checks"}  # can stop a stage, and cannot change what it writes
+CHECKS_ONLY = {"gapless.project.checks"}  # can stop a stage, and cannot change what it writes
 
 
 def source_of(module):

@@ -17,10 +17,10 @@ jobs:
       - name: Install what reviewing needs
         run: pip install --constraint constraints.txt dvc numpy pydantic
       - name: Check that dvc.lock is current
-        run: PYTHONPATH=src python -m gapless.commands.stale
+        run: PYTHONPATH=src python -m gapless.project.stale
       - name: Compare metrics and params with the base branch
         if: ${{ !cancelled() }}
         shell: bash
         env:
           BASE: origin/${{ github.base_ref }}
-        run: PYTHONPATH=src python -m gapless.commands.review "$BASE" | tee -a "$GITHUB_STEP_SUMMARY"
+        run: PYTHONPATH=src python -m gapless.project.review "$BASE" | tee -a "$GITHUB_STEP_SUMMARY"

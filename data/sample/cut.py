@@ -4,7 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-
 from gapless.files.vision import SAMPLE_SIZES, load_full
 
 if __name__ == "__main__":

@@ -4,24 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gapless.api.classifier import MindClassifier
+    from gapless.api.imputer import Imputer
+    from gapless.api.pooling import pool
     from gapless.base.errors import InputError
-    from gapless.classifier import MindClassifier
-    from gapless.imputer import Imputer
     from gapless.methods.dynamics.ascent import fill_by_dynamics
     from gapless.nets.mind import MindInput
-    from gapless.scores.pooling import pool
 
 __all__ = ["Imputer", "InputError", "MindClassifier", "MindInput", "fill_by_dynamics", "pool"]
 __version__ = "0.1.0"
 
 # Loaded on first use: torch and scikit-learn take seconds to import.
 _HOMES = {
-    "Imputer": "imputer",
+    "Imputer": "api.imputer",
     "InputError": "base.errors",
-    "MindClassifier": "classifier",
+    "MindClassifier": "api.classifier",
     "MindInput": "nets.mind",
     "fill_by_dynamics": "methods.dynamics.ascent",
-    "pool": "scores.pooling",
+    "pool": "api.pooling",
 }
 
 

@@ -1,3 +1,3 @@
-from gapless.cli import script
+from gapless.cli.main import script
 
 script()

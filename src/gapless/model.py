@@ -13,14 +13,14 @@ from gapless import methods
 from gapless.base.errors import InputError
 from gapless.base.run import Run
 from gapless.base.threads import slices
-from gapless.data.images import ImageCodec
-from gapless.data.layout import Layout
-from gapless.data.store import read_store, write_store
-from gapless.data.tiles import TileCodec, Tiling
-from gapless.methods.shared.base import Method
+from gapless.codecs.images.stack import ImageCodec
+from gapless.codecs.images.tiles import TileCodec, Tiling
+from gapless.codecs.layout import Layout
+from gapless.formats.store import read_store, write_store
+from gapless.methods.base import Method
 
 if TYPE_CHECKING:
-    from gapless.data.frames import FrameCodec
+    from gapless.codecs.table.frames import FrameCodec
 
 Data = Any  # a DataFrame, a 2-D array, a stack of images, or a list of images of different sizes
 FILL_CELLS = 2**23  # one-hot cells given to a method at a time
@@ -153,7 +153,7 @@ def require_saving(name: str) -> None:
 
 def _codec_class(kind: str) -> Any:
     if kind == "table":
-        from gapless.data.frames import FrameCodec  # pandas, which images do without
+        from gapless.codecs.table.frames import FrameCodec  # pandas, which images do without
 
         return FrameCodec
     return {"images": ImageCodec, "tiles": TileCodec}[kind]

@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 import sys
 from collections.abc import Callable
@@ -6,6 +6,10 @@ from collections.abc import Callable
 
 class InputError(ValueError):
     """Bad data, files or settings. The message is one line that names the cause."""
+
+
+class Doubt(InputError):
+    """Two readings of the data are both likely. The message ends with the option that settles it."""
 
 
 def exit_status(work: Callable[[], object], name: str) -> int:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from gapless.base.errors import InputError
 from gapless.base.run import Run
 from gapless.base.settings import Settings
-from gapless.data.layout import Layout
+from gapless.codecs.layout import Layout
 from gapless.nets.mind import MindInput
 from gapless.nets.training import Schedule, as_images, channels_last, in_batches, restore, seeded, train, weights_of
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gapless.base.run import Run
 from gapless.classifiers.network import Classifier, ClassifierSettings
-from gapless.data.layout import Layout, observed_mean
+from gapless.codecs.layout import Layout, observed_mean
 
 MOST_BOOSTING_LEVELS = 255
 

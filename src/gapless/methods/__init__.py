@@ -1,17 +1,28 @@
-"""Imputation methods. A module here that defines `METHOD` is a method, under the module's name."""
+"""Imputation methods by name. Each is imported on first use, because most of them need torch."""
 
 import importlib
-import pkgutil
 from typing import TYPE_CHECKING, Any
 
 from gapless.base.errors import InputError
 
 if TYPE_CHECKING:
-    from gapless.methods.shared.base import Method
+    from gapless.methods.base import Method
+
+MODULES = {  # each defines `METHOD`
+    "auto": "auto",
+    "ce": "images.ce",
+    "dae": "dynamics.dae",
+    "knn": "knn",
+    "mean": "mean",
+    "mice": "mice",
+    "miceforest": "tables.miceforest",
+    "unet": "images.unet",
+    "wae": "dynamics.wae",
+}
 
 
 def names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg]
+    return list(MODULES)
 
 
 def require(name: str) -> str:
@@ -21,4 +32,4 @@ def require(name: str) -> str:
 
 
 def find(name: str) -> "type[Method[Any]]":
-    return importlib.import_module(f"{__name__}.{require(name)}").METHOD
+    return importlib.import_module(f"{__name__}.{MODULES[require(name)]}").METHOD

@@ -3,9 +3,9 @@
 from typing import Any
 
 from gapless import methods
-from gapless.data.layout import Layout
-from gapless.methods.blend.table import Blend
-from gapless.methods.shared.base import Method
+from gapless.codecs.layout import Layout
+from gapless.methods.base import Method
+from gapless.methods.tables.blend.table import Blend
 
 
 class Auto(Blend):

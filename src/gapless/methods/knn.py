@@ -12,8 +12,8 @@ from pydantic import PositiveInt
 from gapless.base.progress import progress
 from gapless.base.settings import Settings
 from gapless.base.threads import slices, thread_map
-from gapless.data.layout import observed_mean
-from gapless.methods.shared.base import Method
+from gapless.codecs.layout import observed_mean
+from gapless.methods.base import Method
 
 GROUP = 16  # donors are first screened in groups, by each group's nearest
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gapless.base.settings import Settings
-from gapless.data.layout import observed_mean
-from gapless.methods.shared.base import Method
+from gapless.codecs.layout import observed_mean
+from gapless.methods.base import Method
 
 
 class Mean(Method[Settings]):

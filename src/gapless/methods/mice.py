@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
 from gapless.base.settings import Settings
-from gapless.data.layout import Layout
-from gapless.data.tiles import Tiling
-from gapless.methods.shared.base import Method
-from gapless.methods.shared.factors import Factors
-from gapless.methods.shared.gaussian import Gaussian, fit_linear, restore_linear, too_wide
+from gapless.codecs.images.tiles import Tiling
+from gapless.codecs.layout import Layout
+from gapless.methods.base import Method
+from gapless.methods.linear.factors import Factors
+from gapless.methods.linear.gaussian import Gaussian, fit_linear, restore_linear, too_wide
 
 
 class MiceSettings(Settings):

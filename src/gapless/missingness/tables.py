@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gapless.base.errors import InputError
-from gapless.data.frames import FrameCodec
+from gapless.codecs.table.frames import FrameCodec
 
 STRENGTH = 1.5  # log-odds per standard deviation of what drives the gaps
 

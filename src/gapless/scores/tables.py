@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gapless.data.frames import FrameCodec
+from gapless.codecs.table.frames import FrameCodec
 from gapless.scores.intervals import Score
 
 ENERGY_ROWS = 2_000

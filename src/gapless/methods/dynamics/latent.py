@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gapless.base.run import Run
-from gapless.data.images import ImageCodec
+from gapless.codecs.images.stack import ImageCodec
 from gapless.methods.dynamics.autoencoder import ConvAutoEncoder
 from gapless.nets.training import Schedule, in_batches, seeded, train
 

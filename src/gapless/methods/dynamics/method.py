@@ -11,11 +11,11 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from gapless.data.layout import observed_mean
+from gapless.codecs.layout import observed_mean
 from gapless.methods.dynamics.ascent import Solver, ascend, noise_start
 from gapless.methods.dynamics.autoencoder import ConvAutoEncoder, DenseAutoEncoder
 from gapless.methods.knn import Neighbours
-from gapless.methods.shared.network import Loss, NetworkMethod, Training
+from gapless.methods.network import Loss, NetworkMethod, Training
 from gapless.nets.cells import Cells
 from gapless.nets.mind import MindInput
 from gapless.nets.training import in_batches, pick_device

@@ -1,0 +1,1 @@
+"""What Python users call: the estimators, their input checks, and the pooling of analyses."""

@@ -1,0 +1,1 @@
+"""The `gapless` command: a file per sub-command, and their typed options."""

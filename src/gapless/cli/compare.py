@@ -1,0 +1,110 @@
+"""`gapless compare`: rank the methods on the user's data, in the terminal and as a page."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gapless import methods
+from gapless.base.errors import InputError
+from gapless.base.sources import MOST_MISSING, Images, Splits, Table
+from gapless.classifiers.network import ClassifierSettings
+from gapless.cli.cluster import mapper
+from gapless.cli.options import given
+from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.options.compare import CompareOptions
+from gapless.cli.options.reading import ReadingOptions
+from gapless.experiments.comparison import Comparison, Result, compare
+from gapless.experiments.datasets import Extent, load_folder, load_table
+from gapless.formats.output import new_file, require_free
+from gapless.model import suitable
+from gapless.report import verdicts
+from gapless.report.columns import column_views
+from gapless.report.page import Figure, Section, render
+from gapless.scores.boards import MEASURES, Board
+
+
+def main(options: CompareOptions) -> None:
+    source: Path = options.input
+    name, page = source.resolve().stem, options.output or _new_page(source)
+    require_free(page, options.overwrite)
+    if page.resolve() == source.resolve() or page.is_dir():
+        raise InputError(f"{page} is the input or a folder; choose another name for the report")
+    if options.rate > MOST_MISSING:
+        raise InputError(f"--rate is {options.rate:g}; allowed: up to {MOST_MISSING}, such as 0.35 for 35%")
+    entry, extent = {"path": source, **given(options, ColumnOptions, ReadingOptions)}, Extent(options.run.seed)
+    entry |= {"target": options.target} if options.target else {}
+    mechanism = options.mechanism or ("localized" if source.is_dir() else "mcar")
+    with mapper(options.scheduler) as spread:
+        if source.is_dir():
+            dataset = load_folder("data", Images.check(entry), extent)
+        else:
+            dataset = load_table("data", Table.check(entry), Splits(), extent)
+        everything = [name for name in methods.names() if not (name == "auto" and source.is_dir())]  # there it is unet
+        imputers = list(dict.fromkeys(options.methods or suitable(everything, dataset.data)))
+        result = compare(
+            name,
+            dataset,
+            mechanism,
+            options.rate,
+            Comparison(imputers, [ClassifierSettings()], options.run),
+            spread,
+        )
+    if not result.boards:
+        raise InputError("nothing could be scored: no value that varies was hidden; raise --rate")
+    section = _section(name, result)
+    achieved = sum(_gaps(holed) - _gaps(truth) for truth, holed in zip(result.truths, result.holed, strict=True))
+    achieved /= sum(truth.size - _gaps(truth) for truth in result.truths)
+    tested = sum(map(len, result.truths))
+    setting = (
+        f"Hid {achieved:.1%} of the observed values ({mechanism}), and scored {tested:,} of "
+        f"{len(dataset.labels):,} rows, each by methods that had not learnt from it."
+    )
+    with new_file(page, options.overwrite) as temporary:
+        temporary.write_text(render("page.html", [section], setting), "utf-8")
+    print(verdicts.overall(section.boards), setting, *map(_text, section.boards), f"Wrote {page}.", sep="\n\n")
+
+
+def _new_page(source: Path) -> Path:
+    names = (Path(f"{source.resolve().stem}-report{f'-{number}' * (number > 1)}.html") for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
+def _gaps(data: pd.DataFrame | np.ndarray) -> float:
+    return float(np.asarray(pd.isna(data)).sum())
+
+
+def _section(name: str, result: Result) -> Section:
+    section = Section(name, [*result.boards, *result.accuracy.values()], filled_by=result.boards[0].rivals[0].method)
+    if result.truths[0].ndim == 2:
+        section.columns = column_views(pd.concat(result.holed), pd.concat(result.fills[section.filled_by]))
+    else:
+        from gapless.report.figures import image_grid
+
+        shown = {"original": result.truths, "gaps": result.holed} | {
+            entry.method: result.fills[entry.method] for entry in result.boards[0].entries
+        }
+        section.figures = [
+            Figure(
+                "fills",
+                "Each method's fill; gaps are blue.",
+                image_grid({title: each[0][:6] for title, each in shown.items()}),
+            )
+        ]
+    return section
+
+
+def _text(board: Board) -> str:
+    measure, ties = MEASURES[board.measure], sum(entry.tied for entry in board.entries)
+    lines = [
+        f"{measure.title}. {measure.meaning}",
+        f"  {'method':<16}{'score':>8}  {'95% interval':<20}{'seconds' if board.entries[0].seconds else ''}",
+    ]
+    for entry in board.entries:
+        seconds = "" if entry.seconds is None else f"{entry.seconds:7.2f}"
+        mark = ("tied" if ties > 1 else "best") if entry.tied else ""
+        lines.append(
+            f"  {entry.method:<16}{entry.value:8.4f}  {f'{entry.low:.4f} to {entry.high:.4f}':<20}{seconds}  {mark}"
+        )
+    return "\n".join(line.rstrip() for line in [*lines, *board.notes])

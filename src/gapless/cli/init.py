@@ -1,0 +1,80 @@
+"""`gapless init`: a project whose stages depend on the installed release."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gapless.base.errors import InputError
+from gapless.base.sources import Images, Splits, Table
+from gapless.cli.options import given
+from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.options.init import InitOptions
+from gapless.cli.options.reading import ReadingOptions
+from gapless.experiments.datasets import Extent, load_table
+from gapless.formats.images.photos import list_images
+from gapless.formats.output import new_file
+from gapless.model import suitable
+from gapless.project.params import Params
+from gapless.project.template import TEMPLATE, VERSION_FILE, copy_template
+
+
+def main(options: InitOptions) -> None:
+    folder, data, entry = options.folder, options.data, given(options, ColumnOptions, ReadingOptions)
+    entry |= {"target": options.target} if options.target else {}
+    if entry and not data:
+        raise InputError(f"--{min(entry)} describes a table; name the table with --data")
+    if data and folder.resolve().is_relative_to(data.resolve()):
+        raise InputError(f"{folder} lies in {data}; choose a folder outside the data")
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty; choose a new folder")
+    folder.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with new_file(folder, overwrite=True) as project:
+        copy_template(project, _own_data(project, data, entry) if data else {}, sample=data is None)
+        _depend_on_version(project / "dvc.yaml")
+    if shutil.which("git"):
+        subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    else:
+        (folder / ".dvc" / "config.local").write_text("[core]\n    no_scm = true\n")
+    print(f"Wrote {folder}. Run `dvc repro` in it, and open metrics/report.html.")
+    if data:
+        print(f"{data} was copied to {folder / 'data' / 'own'}, which git ignores.")
+
+
+def _own_data(project: Path, data: Path, entry: dict[str, Any]) -> dict[str, Any]:
+    name = re.sub(r"\W+", "_", data.resolve().stem, flags=re.ASCII).strip("_").lower()
+    name = (
+        name if name[:1].isalpha() and name not in ("mnist", "fashion_mnist", "cifar10") else f"own_{name}".strip("_")
+    )
+    copy = Path("data", "own", name + ("" if data.is_dir() else data.suffix.lower()))
+    changes: dict[str, Any] = {"images": {}, "tables": {}, "figure1.datasets": []}
+    if data.is_dir():
+        list_images(Images.check({"path": data, **entry}).path)
+    else:
+        table = load_table(name, Table.check({"path": data, **entry}), Splits(), Extent())  # so that mistakes show now
+        usual = Params.read(TEMPLATE / "params.yaml").incomplete.tables.methods
+        changes["incomplete.tables.methods"] = suitable(usual, table.data)
+    (project / copy).parent.mkdir(parents=True)
+    (shutil.copytree if data.is_dir() else shutil.copyfile)(data, project / copy)
+    kind = "images" if data.is_dir() else "tables"
+    return changes | {kind: {name: {"path": copy.as_posix(), **entry}}}
+
+
+def _depend_on_version(path: Path) -> None:
+    """Swap every stage's source files for one file that names the installed release."""
+    pipeline = yaml.safe_load(path.read_text("utf-8"))
+    for group in pipeline["stages"].values():
+        stage = group.get("do", group)
+        stage["deps"] = [
+            VERSION_FILE,
+            *(dep for dep in stage["deps"] if dep != VERSION_FILE and not dep.startswith("src/")),
+        ]
+    version = {"cmd": "${python} -m stages.version", "always_changed": True, "outs": [{VERSION_FILE: {"cache": False}}]}
+    pipeline["stages"] = {"version": version, **pipeline["stages"]}
+    if Path(shutil.which("python") or "").parent != Path(sys.executable).parent:
+        pipeline["vars"] = [{"python": f'"{sys.executable}"'}]
+    path.write_text(yaml.safe_dump(pipeline, sort_keys=False), "utf-8")

@@ -1,0 +1,24 @@
+"""The options of `gapless fill`."""
+
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+
+from gapless import methods
+from gapless.cli.options import option, positional, whole
+from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.options.reading import ReadingOptions
+from gapless.cli.options.running import RunningOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class FillOptions(ColumnOptions, ReadingOptions, RunningOptions):
+    """Write a copy with the gaps filled."""
+
+    input: Path = positional(type=Path, help="a table, a .npy array, an image, or a folder of images")
+    output: Path = option("-o", default=MISSING, type=Path)
+    method: str | None = option(choices=methods.names(), help="default: auto")
+    draws: int | None = option(type=whole, metavar="N", help="write N random completions, for multiple imputation")
+    save: Path | None = option(type=Path, metavar="FILE", help="keep the fitted imputer")
+    model: Path | None = option(type=Path, metavar="FILE", help="apply a saved imputer, and fit none")
+    masks: Path | None = option(type=Path, help="images: masks named like them, or one for all, white where to fill")
+    train: Path | None = option(type=Path, help="images: more of them to learn from")

@@ -1,0 +1,17 @@
+"""The options of `gapless init`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gapless.cli.options import option, positional
+from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.options.reading import ReadingOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class InitOptions(ColumnOptions, ReadingOptions):
+    """Write a DVC project: the papers' benchmark, or one on your data."""
+
+    folder: Path = positional(type=Path)
+    data: Path | None = option(type=Path, help="a table, or a folder of images")
+    target: str | None = option(metavar="COLUMN", help="the table's class column")

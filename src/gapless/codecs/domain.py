@@ -1,0 +1,33 @@
+"""The values that a numeric column can take, and the scale on which a method sees them."""
+
+import numpy as np
+from pydantic import BaseModel
+
+
+class Scale(BaseModel, frozen=True):
+    """code = (t(value) - centre) / unit, where t(v) = asinh((v - origin) / knee), or v without a knee.
+
+    t is linear within a knee of the origin and logarithmic beyond, and it takes zero and negative values.
+    """
+
+    centre: float = 0.0
+    unit: float = 1.0
+    knee: float | None = None
+    origin: float = 0.0
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        bent = values if self.knee is None else np.arcsinh((values - self.origin) / self.knee)
+        return (bent - self.centre) / self.unit
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        bent = np.asarray(codes, np.float64) * self.unit + self.centre
+        return bent if self.knee is None else self.origin + self.knee * np.sinh(bent.clip(-700, 700))
+
+
+class Domain(BaseModel, frozen=True):
+    """In the column's own units."""
+
+    scale: Scale = Scale()
+    low: float | None = None  # natural or stated bounds, and never just the observed range
+    high: float | None = None
+    grid: float = 0.0  # values are multiples of this; 0 for none

@@ -1,0 +1,1 @@
+"""Stacks of equally sized images, and photos as tiles."""

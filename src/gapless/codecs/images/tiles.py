@@ -1,0 +1,103 @@
+"""The codec for photos: images that are large or differ in size, handled as square tiles."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import BaseModel
+
+from gapless.base.run import generator
+from gapless.codecs.images.stack import LARGEST_SIDE, ImageCodec, pixel_range, shape_of
+from gapless.codecs.layout import Layout
+
+SIDE = 32
+TRAINING_TILES = 8_000
+Fill = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Tiling:
+    side: int = SIDE
+    most_values: float = float("inf")  # in a whole image
+
+    def needed(self, images: Any) -> bool:
+        if isinstance(images, list):
+            return True
+        return max(images.shape[1:3]) > LARGEST_SIDE or images[0].size > self.most_values
+
+
+class TileCodec(BaseModel):
+    kind: Literal["tiles"] = "tiles"
+    tile: ImageCodec
+
+    @classmethod
+    def fit(cls, photos: Sequence[np.ndarray], side: int) -> "TileCodec":
+        low, high = pixel_range(photos)
+        return cls(tile=ImageCodec(shape=(side, side, shape_of(photos[0][None])[2]), low=low, high=high))
+
+    @property
+    def layout(self) -> Layout:
+        return self.tile.layout
+
+    def encode(self, photos: Sequence[np.ndarray]) -> np.ndarray:
+        """Tiles to train on, spread evenly over the photos."""
+        rng = generator(0, "tiles")
+        each = -(-TRAINING_TILES // len(photos))
+        x = np.concatenate([self.tile.encode(_random_tiles(photo, self.tile.shape[0], each, rng)) for photo in photos])
+        return x[~np.isnan(x).all(1)]
+
+    def apply(self, photos: Any, fill: Fill) -> Any:
+        filled = [self._fill(np.atleast_3d(photo), fill).reshape(photo.shape) for photo in photos]
+        return np.stack(filled) if isinstance(photos, np.ndarray) else filled
+
+    def _fill(self, photo: np.ndarray, fill: Fill) -> np.ndarray:
+        """Blend overlapping tiles. The middle of a hole too wide for a tile is first filled at half size."""
+        from scipy.ndimage import minimum_filter
+
+        photo, side = photo.copy(), self.tile.shape[0]
+        if not np.isnan(photo).any():
+            return photo
+        deep = minimum_filter(np.isnan(photo).all(2), side // 2 + 1)
+        if deep.any() and max(deep.shape) > side:
+            rows, columns = np.nonzero(deep)
+            photo[rows, columns] = self._fill(_halve(photo), fill)[rows // 2, columns // 2]
+        windows = _windows(photo, side)
+        last_top, last_left = windows.shape[0] - 1, windows.shape[1] - 1
+        lefts = np.array([*range(0, last_left, side // 2), last_left])
+        total = np.zeros((last_top + side, last_left + side, photo.shape[2]), np.float32)
+        weight = np.zeros((*total.shape[:2], 1), np.float32)
+        taper = np.outer(*[np.hanning(side + 2)[1:-1]] * 2)[:, :, None]
+        for top in (*range(0, last_top, side // 2), last_top):
+            tiles = windows[top, lefts]
+            holed = np.isnan(tiles).any((1, 2, 3))
+            if holed.any():
+                for left, tile in zip(lefts[holed], self.tile.apply(tiles[holed], fill), strict=True):
+                    total[top : top + side, left : left + side] += taper * tile
+                    weight[top : top + side, left : left + side] += taper
+        rows, columns, channels = np.nonzero(np.isnan(photo))
+        photo[rows, columns, channels] = total[rows, columns, channels] / weight[rows, columns, 0]
+        return photo
+
+
+def _random_tiles(photo: np.ndarray, side: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    windows = _windows(np.atleast_3d(photo), side)
+    places = windows.shape[0] * windows.shape[1]
+    return windows[np.divmod(rng.choice(places, min(count, places), replace=False), windows.shape[1])]
+
+
+def _windows(photo: np.ndarray, side: int) -> np.ndarray:
+    """A view of every tile, (top, left, side, side, c); a small photo is mirrored up to one tile."""
+    short = [(0, max(0, side - length)) for length in photo.shape[:2]]
+    if min(photo.shape[:2]) < side:
+        photo = np.pad(photo, [*short, (0, 0)], "symmetric")
+    return sliding_window_view(photo, (side, side, photo.shape[2]))[:, :, 0]
+
+
+def _halve(photo: np.ndarray) -> np.ndarray:
+    """The mean of each 2x2 block's observed pixels."""
+    photo = np.pad(photo, [(0, photo.shape[0] % 2), (0, photo.shape[1] % 2), (0, 0)], "edge")
+    blocks = photo.reshape(len(photo) // 2, 2, -1, 2, photo.shape[2])
+    with np.errstate(invalid="ignore"):
+        return np.nansum(blocks, (1, 3)) / (~np.isnan(blocks)).sum((1, 3), dtype=np.float32)

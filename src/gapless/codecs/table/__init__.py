@@ -1,0 +1,1 @@
+"""A table's path to a method and back."""

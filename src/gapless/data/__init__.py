@@ -1,1 +1,0 @@
-"""The codecs between users' data and the methods' matrices, and the saved-imputer file."""

@@ -1,0 +1,1 @@
+"""Data sets, their splits, and each experiment's steps."""

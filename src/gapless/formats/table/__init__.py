@@ -1,0 +1,1 @@
+"""Table files, read in chunks and written back with only the gaps changed."""

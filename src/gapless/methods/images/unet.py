@@ -1,0 +1,143 @@
+"""A masked U-Net. Told a noise level, the same network is the denoiser r(x) that draws completions.
+
+The network sees each pixel as y = x + sigma * noise. An observed pixel has sigma 0 and a missing
+one sigma infinity, so the point fill is the denoiser's answer at infinite noise.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeInt
+from torch import Tensor, nn
+
+from gapless.methods.images.masked import MaskedNetwork, MaskedSettings
+from gapless.nets.training import as_images, as_rows, channels_last, in_batches, mixed_precision, seeded
+
+LOUDEST, QUIETEST = 3.0, 0.06  # noise levels, for pixels in [0, 1]
+
+
+def _conv(before: int, after: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.SiLU())
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int, inner: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(_conv(width, inner), nn.Conv2d(inner, width, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.body(x)
+
+
+def _blocks(width: int, count: int) -> list[nn.Module]:
+    return [_Residual(width, max(width, min(2 * width, 64))) for _ in range(count)]
+
+
+class Network(nn.Module):
+    """Works at half size and below, with a dense bottleneck that sees the whole image."""
+
+    def __init__(self, shape: tuple[int, int, int], planes: int, width: int, depth: int, detail: int) -> None:
+        """`planes` input channels at `shape` (h, w, c) give c output channels."""
+        super().__init__()
+        height, across, channels = shape
+        levels = max(2, math.ceil(math.log2(max(height, across) / 8)))  # the bottom is 4x4 at most
+        widths = [width * min(2**level, 4) for level in range(levels + 1)]
+        bottom = widths[-1] * math.prod(math.ceil(side / 2 ** (levels + 1)) for side in (height, across))
+        self.stem = _conv(4 * planes, width)
+        self.detail = nn.Sequential(*_blocks(width, detail))
+        self.down = nn.ModuleList(
+            nn.Sequential(_conv(a, b, 2), *_blocks(b, depth if level < levels - 1 else 0))
+            for level, (a, b) in enumerate(pairwise(widths))
+        )
+        self.dense = nn.Sequential(nn.Linear(bottom, 8 * width), nn.GELU(), nn.Linear(8 * width, bottom))
+        self.widen = nn.ModuleList(nn.Conv2d(b, 4 * a, 1) for a, b in pairwise(widths))
+        self.up = nn.ModuleList(
+            nn.Sequential(*_blocks(a, depth + (1 if level else detail))) for level, a in enumerate(widths[:-1])
+        )
+        self.head = nn.Conv2d(width, 4 * channels, 3, padding=1)
+        channels_last(self)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        height, across = planes.shape[2:]
+        x = F.pixel_unshuffle(F.pad(planes, (0, across % 2, 0, height % 2)), 2)
+        skips = [self.detail(self.stem(x.contiguous(memory_format=torch.channels_last)))]  # (n, width, h/2, w/2)
+        for down in self.down:
+            skips.append(down(skips[-1]))
+        x = skips.pop().permute(0, 2, 3, 1)
+        x = (x + self.dense(x.flatten(1)).view(x.shape)).permute(0, 3, 1, 2)
+        for widen, up in zip(self.widen[::-1], self.up[::-1], strict=True):
+            skip = skips.pop()
+            x = up(skip + _double(widen(x))[:, :, : skip.shape[2], : skip.shape[3]])
+        return _double(self.head(x))[:, :, :height, :across].float()
+
+
+def _double(x: Tensor) -> Tensor:
+    """Pixel shuffle that moves whole channel vectors, which is several times faster channels-last."""
+    n, channels, height, across = x.shape
+    x = x.permute(0, 2, 3, 1).reshape(n, height, across, 2, channels // 2).transpose(2, 3)
+    return x.reshape(n, 2 * height, 2 * across, channels // 4).permute(0, 3, 1, 2)
+
+
+class UnetSettings(MaskedSettings):
+    depth: NonNegativeInt = 1  # residual blocks per level
+    detail: NonNegativeInt = 0  # further blocks at the finest level, each way: they pay where gaps are scattered
+    denoise: float = Field(0.15, gt=0, lt=1)  # the share of training spent on the noise levels
+    shifts: bool = False  # train on, and average over, the four ways that the 2x2 grid can lie: slower, and 2% better
+    levels: int = Field(12, ge=2)  # of a draw
+
+
+class Unet(MaskedNetwork[UnetSettings]):
+    name = "unet"
+    schema = UnetSettings
+    can_draw = True
+
+    def build(self) -> nn.Module:
+        (height, width, channels), margin = self.layout.shape, int(self.settings.shifts)
+        shape = (height + margin, width + margin, channels)
+        return Network(shape, 2 * channels, self.settings.width, self.settings.depth, self.settings.detail)
+
+    def _denoise(self, net: nn.Module, y: Tensor, sigma: Tensor, shift: int | None = None) -> Tensor:
+        (height, width, _), margin = self.layout.shape, int(self.settings.shifts)
+        top, left = divmod(int(torch.randint(4, ())) if shift is None else shift, 2) if margin else (0, 0)
+        signal = 1 / (1 + 4 * sigma**2)  # the share of y's variance that is not noise
+        planes = torch.cat(
+            [as_images(plane, self.layout.shape) for plane in ((2 * y - 1) * signal, (1 - signal).sqrt())], 1
+        )
+        logits = net(F.pad(planes, (left, margin - left, top, margin - top)))
+        return as_rows(logits[:, :, top : top + height, left : left + width])
+
+    def predict(self, net: nn.Module, x: Tensor, missing: Tensor) -> Tensor:
+        sigma, shifts = torch.where(missing, torch.inf, 0), range(4 if self.settings.shifts else 1)
+        return torch.stack([self._denoise(net, x, sigma, shift).sigmoid() for shift in shifts]).mean(0).logit()
+
+    def practise(self, net: nn.Module, x: Tensor, missing: Tensor, hidden: Tensor) -> Tensor:
+        count = math.ceil(len(x) * self.settings.denoise)
+        level = QUIETEST * (LOUDEST / QUIETEST) ** torch.rand(count, 1, device=x.device) ** 0.7
+        y, sigma = x.clone(), torch.where(missing | hidden, torch.inf, 0)
+        y[:count] += hidden[:count] * level * torch.randn_like(y[:count])
+        sigma[:count] = torch.where(hidden[:count], level, sigma[:count])
+        return self._denoise(net, y, sigma)
+
+    def draw(self, x: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
+        """Annealed Langevin dynamics (Song and Ermon, 2019): y += h (r(y) - y) + noise, in the holes."""
+        sigmas = np.geomspace(LOUDEST, QUIETEST, self.settings.levels).tolist()
+
+        def anneal(batch: Tensor) -> Tensor:
+            missing, known = batch.isnan(), batch.nan_to_num()
+            with mixed_precision(batch.device):
+                r = self._denoise(self.net, known, torch.where(missing, torch.inf, 0)).sigmoid()
+                y = r + sigmas[0] * torch.randn_like(r)
+                for sigma, lower in zip(sigmas, [*sigmas[1:], 0], strict=True):
+                    r = self._denoise(self.net, torch.where(missing, y, known), sigma * missing).sigmoid()
+                    h = 1 - (lower / sigma) ** 2
+                    y += h * (r - y) + lower * h**0.5 * torch.randn_like(r)
+            return y
+
+        with seeded(self.run, "draw", str(rng.integers(2**63))):
+            return in_batches(anneal, x, self.run, "draw")
+
+
+METHOD = Unet

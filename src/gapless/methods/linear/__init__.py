@@ -1,0 +1,1 @@
+"""Gaussian models of all columns, which `mice` and `auto` share."""

@@ -1,0 +1,144 @@
+"""A Gaussian over all columns, learnt from incomplete rows by EM.
+
+Row j of the precision matrix P is column j's regression on the rest, with coefficients
+-P[j] / P[j, j]. Chaining these over a row's gaps J converges to the solution of one linear
+system, P[J, J] x[J] = -P[J, O] x[O], which is solved directly.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gapless.base.progress import progress
+from gapless.base.threads import slices, thread_map
+from gapless.codecs.layout import Layout, observed_mean
+from gapless.methods.linear.factors import Factors, fit_factors
+
+MOST_COLUMNS = 8_192
+WIDEST_FULL = 1_500  # one-hot columns; a wider table gets a factor model
+ROUND_BUDGET = 2e9  # operations for the conditional covariances of one round; beyond it, rows are sampled
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: np.ndarray
+    covariance: np.ndarray
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        return np.linalg.inv(self.covariance)
+
+    def fill(self, x: np.ndarray) -> np.ndarray:
+        """Conditional means, by whichever of the gaps' and the observed columns' systems is smaller."""
+        missing = np.isnan(x)
+        centred = np.where(missing, 0, x - self.mean)
+        if missing.mean() <= 0.5:
+            shift = -_solve(self.precision, missing, centred @ self.precision)
+        else:
+            shift = _solve(self.covariance, ~missing, centred) @ self.covariance
+        return np.where(missing, self.mean + shift, x)
+
+    def spread(self, missing: np.ndarray) -> np.ndarray:
+        """The mean over rows of the gaps' conditional covariance."""
+        if missing.mean() <= 0.5:
+            return _mean_inverse(self.precision, missing)
+        return self.covariance - self.covariance @ _mean_inverse(self.covariance, ~missing) @ self.covariance
+
+
+def too_wide(layout: Layout) -> str | None:
+    if len(layout.owner) <= MOST_COLUMNS:
+        return None
+    return f"takes {MOST_COLUMNS:,} numbers and category levels at most, and these data have {len(layout.owner):,}"
+
+
+def fit_linear(
+    layout: Layout, wide: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False
+) -> Gaussian | Factors:
+    if not layout.image and wide.shape[1] > WIDEST_FULL:
+        return fit_factors(wide, rng)
+    return fit_gaussian(wide, rounds, ridge, rng, show)
+
+
+def restore_linear(state: Mapping[str, np.ndarray]) -> Gaussian | Factors:
+    """From a state that holds the model's fields."""
+    if "loadings" in state:
+        return Factors(state["mean"], state["loadings"], state["noise"])
+    return Gaussian(state["mean"], state["covariance"])
+
+
+def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False) -> Gaussian:
+    """EM under a prior worth `ridge` rows per column, in which the columns are independent.
+
+    Its variance for a column is the geometric mean of that column's and the usual one, since a pixel or
+    level that seldom varies says much when it does.
+    """
+    rows, columns = x.shape
+    missing = np.isnan(x)
+    mean = observed_mean(x).astype(np.float64)
+    covariance = _pairwise_covariance(np.where(missing, 0, x - mean), missing)
+    usual = covariance.diagonal().mean() or 1
+    prior = np.diag(max(ridge * columns / rows, 1e-9) * np.sqrt(usual * covariance.diagonal().clip(0.01 * usual)))
+    model = Gaussian(mean, covariance + prior)
+    system = np.minimum(missing.sum(1), (~missing).sum(1)).astype(float)
+    affordable = max(100, int(ROUND_BUDGET / ((system**3).mean() + 100 * (system**2).mean() + 1)))
+    for _ in progress(range(rounds if missing.any() else 0), "mice", show):
+        filled = model.fill(x)
+        mean = filled.mean(0)
+        filled -= mean
+        spread = model.spread(missing[rng.permutation(rows)[:affordable]])
+        before, model = model, Gaussian(mean, filled.T @ filled / rows + spread + prior)
+        if np.abs(model.covariance - before.covariance).max() < 1e-3 * model.covariance.diagonal().mean():
+            break
+    return model
+
+
+def _pairwise_covariance(centred: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """EM's start: each pair's covariance over the rows that have both, made positive definite."""
+    products = centred.T @ centred
+    if not missing.any():
+        return products / len(centred)
+    seen = (~missing).astype(np.float32)
+    values, vectors = np.linalg.eigh(products / (seen.T @ seen).clip(1))
+    return (vectors * np.maximum(values, max(0, -values[0]))) @ vectors.T
+
+
+def _batches(chosen: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Rows with equally many chosen columns, as (rows, their columns), in batches of bounded size."""
+    sizes = chosen.sum(1)
+    batches = []
+    for size in np.unique(sizes[sizes > 0]):
+        rows = np.flatnonzero(sizes == size)
+        columns = np.nonzero(chosen[rows])[1].reshape(len(rows), size)
+        batches += [(rows[part], columns[part]) for part in slices(len(rows), 2**18 // size**2)]
+    return batches
+
+
+def _cells(columns: np.ndarray, width: int) -> np.ndarray:
+    return columns[:, :, None] * width + columns[:, None, :]
+
+
+def _solve(matrix: np.ndarray, chosen: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Row by row, solve matrix[S, S] y[S] = targets[S] on the chosen columns S; y is 0 elsewhere."""
+
+    def solve(batch: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        rows, columns = batch
+        blocks = matrix.take(_cells(columns, len(matrix)))
+        return np.linalg.solve(blocks, targets[rows[:, None], columns][:, :, None])[:, :, 0]
+
+    solution, batches = np.zeros(targets.shape), _batches(chosen)
+    for (rows, columns), values in zip(batches, thread_map(solve, batches), strict=True):
+        solution[rows[:, None], columns] = values
+    return solution
+
+
+def _mean_inverse(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    def invert(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        cells = _cells(batch[1], len(matrix))
+        return cells.ravel(), np.linalg.inv(matrix.take(cells)).ravel()
+
+    total = np.zeros(matrix.size)
+    for cells, values in thread_map(invert, _batches(chosen)):
+        np.add.at(total, cells, values)
+    return total.reshape(matrix.shape) / len(chosen)

@@ -1,0 +1,59 @@
+"""The base of every method that is one trained network."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import ClassVar, TypeVar
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from gapless.base.settings import Settings
+from gapless.methods.base import Method
+from gapless.nets.training import Schedule, restore, seeded, train, weights_of
+
+MOST_DEFAULT_EPOCHS = 200
+
+
+class Training(Settings):
+    epochs: PositiveFloat | None = None  # by default, as many as the method's budget buys
+    batch: PositiveInt = 64
+    rate: PositiveFloat = 0.006
+    decay: NonNegativeFloat = 0.05
+
+
+T = TypeVar("T", bound=Training)
+Loss = Callable[[Tensor], Tensor]
+
+
+class NetworkMethod(Method[T]):
+    name: ClassVar[str]
+    budget: ClassVar[int] = 200_000  # rows, or 28x28 images, seen in training by default
+
+    @abstractmethod
+    def build(self) -> nn.Module:
+        """The untrained network."""
+
+    @abstractmethod
+    def loss(self, net: nn.Module, x: Tensor) -> Loss:
+        """A function from row numbers of x to the loss on those rows."""
+
+    def default_epochs(self, rows: int) -> float:
+        size = max(1, self.layout.shape[0] * self.layout.shape[1] / 28**2) ** 0.5 if self.layout.image else 1
+        return min(self.budget / size / rows, MOST_DEFAULT_EPOCHS)
+
+    def fit(self, x: np.ndarray) -> None:
+        settings = self.settings
+        schedule = Schedule(
+            settings.epochs or self.default_epochs(len(x)), settings.batch, settings.rate, settings.decay
+        )
+        with seeded(self.run, self.name) as device:
+            net = self.build().to(device)
+            curve = train(net, self.loss(net, torch.as_tensor(x, device=device)), len(x), schedule, self.run, self.name)
+        self.state |= weights_of(net) | {"curve": curve}
+
+    @cached_property
+    def net(self) -> nn.Module:
+        return restore(self.build, self.state, self.run)

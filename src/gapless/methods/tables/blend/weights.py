@@ -1,0 +1,43 @@
+"""How much each part counts in each column, learnt from held-out cells."""
+
+import itertools
+
+import numpy as np
+
+from gapless.codecs.layout import Layout
+
+TABLE_SPREAD = 0.25  # how far the weights of all numbers, or all categories, are expected to be from equal
+COLUMN_SPREAD = 0.15  # and one column's from those
+
+
+def blend_weights(layout: Layout, guesses: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """guesses (parts, n, wide) and truth (n, wide), NaN unless held out. Gives (parts, wide)."""
+    parts = len(guesses)
+    products, counts = np.zeros((len(layout.levels), parts, parts)), np.zeros(len(layout.levels))
+    for column in range(len(layout.levels)):
+        block = layout.block(column)
+        held = ~np.isnan(truth[:, block.start])
+        errors = (guesses[:, held, block] - truth[held, block]).reshape(parts, -1).astype(np.float64)
+        products[column], counts[column] = errors @ errors.T, held.sum()
+    weights = np.empty((parts, len(layout.levels)), np.float32)
+    for kind in (layout.categorical, ~layout.categorical):
+        shared = _best_mix(products[kind].sum(0), counts[kind].sum(), np.full(parts, 1 / parts), TABLE_SPREAD)
+        for column in np.flatnonzero(kind).tolist():
+            weights[:, column] = _best_mix(products[column], counts[column], shared, COLUMN_SPREAD)
+    return weights[:, layout.owner]
+
+
+def _best_mix(products: np.ndarray, count: float, prior: np.ndarray, spread: float) -> np.ndarray:
+    """Non-negative weights that sum to 1 and minimise the squared error, drawn towards `prior`."""
+    if not count:
+        return prior
+    away = np.eye(len(prior)) - prior  # w @ away = w - prior, since w sums to 1
+    pull = (prior @ products @ prior / count + 1e-9) / spread**2
+    cost = products + pull * away @ away.T + 1e-6 * pull * np.eye(len(prior))
+    candidates = []
+    for used in map(np.flatnonzero, list(itertools.product((0, 1), repeat=len(prior)))[1:]):
+        mix = np.zeros(len(prior))
+        mix[used] = np.linalg.solve(cost[np.ix_(used, used)], np.ones(len(used)))
+        if (mix >= 0).all():
+            candidates.append(mix / mix.sum())
+    return min(candidates, key=lambda mix: float(mix @ cost @ mix))

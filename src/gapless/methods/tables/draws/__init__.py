@@ -1,0 +1,1 @@
+"""Random completions of a table, for multiple imputation."""

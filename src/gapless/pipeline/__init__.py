@@ -1,1 +1,0 @@
-"""The pipeline's params, files and steps. Each script in `stages/` calls into here."""

@@ -1,0 +1,122 @@
+"""params.yaml, checked."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from gapless import methods
+from gapless.base.errors import InputError
+from gapless.base.run import Run
+from gapless.base.settings import Settings
+from gapless.base.sources import MOST_MISSING, Images, Splits, Table
+
+BASELINES = ("knn", "mice", "mean")
+SQUARE_NETWORKS = ("dae", "wae", "ce", "unet")
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+        raise ValueError("this name is used in commands and paths; allowed: a letter, then letters, digits and _")
+    return name
+
+
+def _share(rate: float) -> float:
+    if not 0 <= rate <= MOST_MISSING:
+        raise ValueError(f"{rate:g} is out of range; allowed: 0 to {MOST_MISSING}, such as 0.35 for 35%")
+    return rate
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
+Rate = Annotated[float, AfterValidator(_share)]
+
+
+class Experiment(Settings):
+    mechanism: str
+    methods: list[Annotated[str, AfterValidator(methods.require)]]
+    effort: PositiveFloat = 1
+
+
+class Incomplete(Settings):
+    images: Experiment
+    tables: Experiment
+
+
+class External(Settings):
+    dataset: Name
+    path: Path
+
+
+class Draws(Settings):
+    images: PositiveInt
+    each: int = Field(ge=2)
+
+
+class Latent(Settings):
+    datasets: list[Name]
+    classes: list[NonNegativeInt] = Field(min_length=2)
+    width: PositiveInt
+    epochs: PositiveFloat
+
+
+class Params(Settings):
+    """A method's section is checked by the method itself, in `pipeline.checks`."""
+
+    seed: NonNegativeInt
+    missing_rate: Rate
+    scale: Literal["sample", "full"]
+    score_on: Literal["test", "validation"]
+    device: Literal["auto", "cpu", "cuda"]
+    images: dict[Name, Images]
+    tables: dict[Name, Table]
+    splits: Splits
+    incomplete: Incomplete
+    external: dict[Name, External]
+    draws: Draws
+    figure1: Latent
+    dynamics: dict[str, Any]
+    classifier: dict[str, Any]
+    judge: dict[str, Any]
+    sections: dict[str, dict[str, Any]]  # the top-level keys that name a method
+
+    @classmethod
+    def read(cls, path: Path = Path("params.yaml")) -> Self:
+        values = yaml.safe_load(path.read_text("utf-8"))
+        known = [key for key in cls.model_fields if key != "sections"] + methods.names()
+        for key in values:
+            if key not in known:
+                raise InputError(f"{path.name}: unknown key {key!r}; allowed: {', '.join(known)}")
+        sections = {name: values.pop(name) or {} for name in methods.names() if name in values}
+        return cls.check({**values, "sections": sections})
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if both := self.images.keys() & self.tables.keys():
+            raise ValueError(f"{min(both)!r} names both images and a table")
+        for name, fill in self.external.items():
+            if name in methods.names() or fill.dataset not in self.datasets:
+                raise ValueError(
+                    f"external.{name} needs a name that no method has, and a dataset among: {', '.join(self.datasets)}"
+                )
+        for name in self.figure1.datasets:
+            if name not in self.images:
+                raise ValueError(f"figure1.datasets has {name!r}; allowed: {', '.join(self.images) or 'none'}")
+        for name in (*self.incomplete.images.methods, *self.incomplete.tables.methods):
+            if name in BASELINES or name not in self.sections:
+                raise ValueError(
+                    f"incomplete: {name!r} must have a section of its own ('{name}: {{}}') "
+                    f"and be none of {', '.join(BASELINES)}, which always run"
+                )
+        return self
+
+    @property
+    def datasets(self) -> list[str]:
+        return [*self.images, *self.tables]
+
+    def experiment(self, dataset: str) -> Experiment:
+        return self.incomplete.images if dataset in self.images else self.incomplete.tables
+
+    def run(self, effort: float = 1) -> Run:
+        return Run(self.seed, self.device, effort, progress=True)
