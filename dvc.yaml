@@ -1,7 +1,23 @@
-# A stage lists the source that it imports, because DVC does not follow imports; a test keeps the lists true.
-# Image sets and tables have a stage group each, sharing one definition through a YAML anchor.
+# DVC does not follow imports, so a stage lists the source that it loads; a test keeps the lists true.
+# Image sets and tables have a stage group each, and neither lists the other's code.
 vars:
   - python: python
+  - source:  # short names for what many stages list
+      every_stage: [&stages stages/__init__.py, &package src/gapless/__init__.py, &base src/gapless/base,
+        &params src/gapless/project/params.py, &folders src/gapless/project/folders.py,
+        &names src/gapless/methods/__init__.py]
+      every_model: [&model src/gapless/model.py, &method src/gapless/methods/base.py,
+        &layout src/gapless/codecs/layout.py, &domain src/gapless/codecs/domain.py,
+        &store src/gapless/formats/store.py, &output src/gapless/formats/output.py]
+      one_kind: [&image-codec src/gapless/codecs/images, &table-codec src/gapless/codecs/table]
+      networks: [&nets src/gapless/nets, &network src/gapless/methods/network.py, &classifiers src/gapless/classifiers,
+        &dynamics src/gapless/methods/dynamics, &masked src/gapless/methods/images]
+      baselines: [&knn src/gapless/methods/knn.py, &mice src/gapless/methods/mice.py,
+        &linear src/gapless/methods/linear, &mean src/gapless/methods/mean.py]
+      gaps: [&hiding src/gapless/missingness/__init__.py, &holes src/gapless/missingness/images.py]
+      steps: [&hide src/gapless/experiments/incomplete/hide.py, &fill src/gapless/experiments/incomplete/fill.py,
+        &classify src/gapless/experiments/incomplete/classify.py, &predictions src/gapless/project/predictions.py,
+        &train src/gapless/experiments/square/train.py, &impute src/gapless/experiments/square/fill.py]
 
 stages:
   prepare-data:
@@ -9,347 +25,191 @@ stages:
     do: &prepare
       cmd: ${python} -m stages.prepare_data ${key}
       params: [seed, scale, score_on, "images.${key}"]
-      deps:
-        - stages/prepare_data.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/files
-        - ${item.path}
+      deps: [stages/prepare_data.py, *stages, *package, *base, *params, *folders, *names,
+        src/gapless/experiments/datasets.py, src/gapless/experiments/image_sets.py, src/gapless/experiments/vision.py,
+        src/gapless/formats/images, "${item.path}"]
       outs: ["data/prepared/${key}"]
   prepare-data-table:
     foreach: ${tables}
     do:
       <<: *prepare
       params: [seed, scale, score_on, splits, "tables.${key}"]
+      deps: [stages/prepare_data.py, *stages, *package, *base, *params, *folders, *names,
+        *layout, *domain, *table-codec, src/gapless/experiments/datasets.py, src/gapless/experiments/table_sets.py,
+        src/gapless/formats/table, "${item.path}"]
 
   inject-missingness:
     foreach: ${images}
     do: &inject
       cmd: ${python} -m stages.inject_missingness ${key}
-      params: [seed, missing_rate, incomplete.images]
-      deps:
-        - stages/inject_missingness.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/missingness
-        - data/prepared/${key}
+      params: [seed, missing_rate, incomplete.images.mechanism]
+      deps: [stages/inject_missingness.py, *stages, *package, *base, *params, *folders, *names,
+        *hide, *hiding, *holes, src/gapless/experiments/square/hide.py, "data/prepared/${key}"]
       outs: ["data/benchmark/${key}"]
   inject-missingness-table:
     foreach: ${tables}
     do:
       <<: *inject
-      params: [seed, missing_rate, incomplete.tables]
+      params: [seed, missing_rate, incomplete.tables.mechanism]
+      deps: [stages/inject_missingness.py, *stages, *package, *base, *params, *folders, *names,
+        *layout, *domain, *table-codec, *hide, *hiding, src/gapless/missingness/tables.py, "data/prepared/${key}"]
 
   # The square hole. The training file is the same at any rate, so a new rate retrains neither auto-encoder.
   train-dae:
     foreach: ${images}
-    do: &autoencoder
+    do: &train-dae
       vars: [{method: dae}]
       cmd: ${python} -m stages.train ${key} ${method}
       params: [seed, device, "${method}"]
-      deps:
-        - stages/train.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/model.py
-        - src/gapless/methods/shared
-        - src/gapless/nets
-        - src/gapless/pipeline/square.py
-        - src/gapless/methods/dynamics
-        - src/gapless/methods/knn.py
-        - src/gapless/methods/${method}.py
-        - data/benchmark/${key}/square/split-0/train.npy
+      deps: [stages/train.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *image-codec, *train, *nets, *network, *dynamics,
+        "data/benchmark/${key}/square/split-0/train.npy"]
       outs: ["data/models/${key}/${method}.npz"]
-  train-wae:
-    foreach: ${images}
-    do: {<<: *autoencoder, vars: [{method: wae}]}
+  train-wae: {foreach: "${images}", do: {<<: *train-dae, vars: [{method: wae}]}}
   train-ce:
     foreach: ${images}
-    do: &masked
-      <<: *autoencoder
+    do: &train-ce
+      <<: *train-dae
       vars: [{method: ce}]
       params: [seed, device, missing_rate, "${method}"]
-      deps:
-        - stages/train.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/model.py
-        - src/gapless/methods/shared
-        - src/gapless/nets
-        - src/gapless/missingness
-        - src/gapless/pipeline/square.py
-        - src/gapless/methods/${method}.py
-        - data/benchmark/${key}/square/split-0/train.npy
-  train-unet:
-    foreach: ${images}
-    do: {<<: *masked, vars: [{method: unet}]}
+      deps: [stages/train.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *image-codec, *train, *nets, *network, *hiding, *holes,
+        src/gapless/methods/images/masked.py, "src/gapless/methods/images/${method}.py",
+        "data/benchmark/${key}/square/split-0/train.npy"]
+  train-unet: {foreach: "${images}", do: {<<: *train-ce, vars: [{method: unet}]}}
 
-  impute: &impute
-    matrix:
-      dataset: ${images}
-      method: [dae, wae]
+  impute: &impute-network
+    matrix: {dataset: "${images}", method: [dae, wae]}
     cmd: ${python} -m stages.impute ${item.dataset} ${item.method}
     params: [device, dynamics]
-    deps:
-      - stages/impute.py
-      - stages/__init__.py
-      - src/gapless/__init__.py
-      - src/gapless/base
-      - src/gapless/data
-      - src/gapless/methods/__init__.py
-      - src/gapless/pipeline/common
-      - src/gapless/model.py
-      - src/gapless/methods/shared
-      - src/gapless/nets
-      - src/gapless/pipeline/square.py
-      - src/gapless/methods/dynamics
-      - src/gapless/methods/knn.py
-      - src/gapless/methods/${item.method}.py
-      - data/models/${item.dataset}/${item.method}.npz
-      - data/benchmark/${item.dataset}/square
+    deps: [stages/impute.py, *stages, *package, *base, *params, *folders, *names,
+      *model, *method, *layout, *domain, *store, *output, *image-codec, *impute, *nets, *network, *dynamics, *knn,
+      "data/models/${item.dataset}/${item.method}.npz", "data/benchmark/${item.dataset}/square"]
     outs: ["data/results/${item.dataset}/square/${item.method}"]
   impute-masked:
-    <<: *impute
-    matrix:
-      dataset: ${images}
-      method: [ce, unet]
+    <<: *impute-network
+    matrix: {dataset: "${images}", method: [ce, unet]}
     params: [device, draws]
-    deps:
-      - stages/impute.py
-      - stages/__init__.py
-      - src/gapless/__init__.py
-      - src/gapless/base
-      - src/gapless/data
-      - src/gapless/methods/__init__.py
-      - src/gapless/pipeline/common
-      - src/gapless/model.py
-      - src/gapless/methods/shared
-      - src/gapless/nets
-      - src/gapless/missingness
-      - src/gapless/pipeline/square.py
-      - src/gapless/methods/${item.method}.py
-      - data/models/${item.dataset}/${item.method}.npz
-      - data/benchmark/${item.dataset}/square
+    deps: [stages/impute.py, *stages, *package, *base, *params, *folders, *names,
+      *model, *method, *layout, *domain, *store, *output, *image-codec, *impute, *nets, *network, *hiding, *holes,
+      src/gapless/methods/images/masked.py, "src/gapless/methods/images/${item.method}.py",
+      "data/models/${item.dataset}/${item.method}.npz", "data/benchmark/${item.dataset}/square"]
   impute-baselines:
     foreach: ${images}
     do:
       cmd: ${python} -m stages.impute ${key} knn mice mean
       params: [seed, knn, mice]
-      deps:
-        - stages/impute.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/model.py
-        - src/gapless/methods/shared
-        - src/gapless/methods/knn.py
-        - src/gapless/methods/mice.py
-        - src/gapless/methods/mean.py
-        - src/gapless/pipeline/square.py
-        - data/benchmark/${key}/square
-      outs:
-        - data/results/${key}/square/knn
-        - data/results/${key}/square/mice
-        - data/results/${key}/square/mean
+      deps: [stages/impute.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *image-codec, *impute, *knn, *mice, *linear, *mean,
+        "data/benchmark/${key}/square"]
+      outs: ["data/results/${key}/square/knn", "data/results/${key}/square/mice", "data/results/${key}/square/mean"]
 
   # Incomplete training data.
-  fill-baselines: &baselines
+  fill-baselines:
     foreach: ${images}
-    do:
+    do: &fill-baselines
       cmd: ${python} -m stages.fit_and_fill ${key} knn mice mean
       params: [seed, knn, mice]
-      deps:
-        - stages/fit_and_fill.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/model.py
-        - src/gapless/methods/shared
-        - src/gapless/methods/knn.py
-        - src/gapless/methods/mice.py
-        - src/gapless/methods/mean.py
-        - data/benchmark/${key}/incomplete
-      outs:
-        - data/results/${key}/incomplete/knn
-        - data/results/${key}/incomplete/mice
-        - data/results/${key}/incomplete/mean
-  fill-baselines-table: {<<: *baselines, foreach: "${tables}"}
-  fill: &fill
-    matrix:
-      dataset: ${images}
-      method: ${incomplete.images.methods}
+      deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *image-codec, *fill, *knn, *mice, *linear, *mean,
+        "data/benchmark/${key}/incomplete"]
+      outs: ["data/results/${key}/incomplete/knn", "data/results/${key}/incomplete/mice",
+        "data/results/${key}/incomplete/mean"]
+  fill-baselines-table:
+    foreach: ${tables}
+    do:
+      <<: *fill-baselines
+      deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *table-codec, *fill, *knn, *mice, *linear, *mean,
+        "data/benchmark/${key}/incomplete"]
+  fill: &fill-images
+    matrix: {dataset: "${images}", method: "${incomplete.images.methods}"}
     cmd: ${python} -m stages.fit_and_fill ${item.dataset} ${item.method}
     params: [seed, device, missing_rate, incomplete.images.effort, "${item.method}"]
-    deps:
-      - stages/fit_and_fill.py
-      - stages/__init__.py
-      - src/gapless/__init__.py
-      - src/gapless/base
-      - src/gapless/data
-      - src/gapless/methods/__init__.py
-      - src/gapless/pipeline/common
-      - src/gapless/model.py
-      - src/gapless/methods/shared
-      - src/gapless/nets
-      - src/gapless/missingness
-      - src/gapless/methods/dynamics
-      - src/gapless/methods/blend
-      - src/gapless/methods/knn.py
-      - src/gapless/methods/${item.method}.py
-      - data/benchmark/${item.dataset}/incomplete
+    deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
+      *model, *method, *layout, *domain, *store, *output, *image-codec, *fill, *nets, *network, *dynamics, *knn,
+      *masked, *hiding, *holes, src/gapless/methods/auto.py, "data/benchmark/${item.dataset}/incomplete"]
     outs: ["data/results/${item.dataset}/incomplete/${item.method}"]
+  digest-auto-table:  # lets auto's table stages, alone in their matrix, depend on its folders
+    cmd: ${python} -m stages.digest_auto
+    deps: [stages/digest_auto.py, *stages, *package, *base, *params, *folders, *names,
+      src/gapless/project/template.py, src/gapless/methods/tables]
+    outs: [data/digests]
   fill-table:
-    <<: *fill
-    matrix:
-      dataset: ${tables}
-      method: ${incomplete.tables.methods}
+    <<: *fill-images
+    matrix: {dataset: "${tables}", method: "${incomplete.tables.methods}"}
     params: [seed, device, missing_rate, incomplete.tables.effort, "${item.method}"]
+    deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
+      *model, *method, *layout, *domain, *store, *output, *table-codec, *fill, *nets, *network, *dynamics, *knn,
+      *linear, src/gapless/methods/auto.py, src/gapless/methods/tables/miceforest.py, "data/digests/${item.method}",
+      "data/benchmark/${item.dataset}/incomplete"]
   import-fill:
     foreach: ${external}
     do:
       cmd: ${python} -m stages.import_fill ${key}
-      deps:
-        - stages/import_fill.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/files
-        - src/gapless/pipeline/external.py
-        - data/benchmark/${item.dataset}/incomplete
-        - ${item.path}
+      deps: [stages/import_fill.py, *stages, *package, *base, *params, *folders, *names,
+        *layout, *domain, *table-codec, src/gapless/formats/table, src/gapless/project/external.py,
+        "data/benchmark/${item.dataset}/incomplete", "${item.path}"]
       outs: ["data/results/${item.dataset}/incomplete/${key}"]
 
-  train-annmind: &annmind
+  train-annmind:
     foreach: ${images}
-    do:
+    do: &train-annmind
       cmd: ${python} -m stages.train_annmind ${key}
       params: [seed, device, classifier]
-      deps:
-        - stages/train_annmind.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/model.py
-        - src/gapless/methods/shared
-        - src/gapless/nets
-        - src/gapless/classifiers
-        - src/gapless/pipeline/classify.py
-        - data/benchmark/${key}/incomplete
+      deps: [stages/train_annmind.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *image-codec, *classify, *predictions, *nets, *classifiers,
+        "data/benchmark/${key}/incomplete"]
       outs: ["data/results/${key}/annmind.npz"]
-  train-annmind-table: {<<: *annmind, foreach: "${tables}"}
-  train-classifiers: &classifiers
-    foreach: ${images}
+  train-annmind-table:
+    foreach: ${tables}
     do:
+      <<: *train-annmind
+      deps: [stages/train_annmind.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *table-codec, *classify, *predictions, *nets, *classifiers,
+        "data/benchmark/${key}/incomplete"]
+  train-classifiers:
+    foreach: ${images}
+    do: &train-classifiers
       cmd: ${python} -m stages.train_classifiers ${key}
       params: [seed, device, classifier]
-      deps:
-        - stages/train_classifiers.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/model.py
-        - src/gapless/methods/shared
-        - src/gapless/nets
-        - src/gapless/classifiers
-        - src/gapless/pipeline/classify.py
-        - data/prepared/${key}
-        - data/benchmark/${key}/incomplete
-        - data/results/${key}/incomplete/knn
-        - data/results/${key}/incomplete/mice
-        - data/results/${key}/incomplete/mean
+      deps: [stages/train_classifiers.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *image-codec, *classify, *predictions, *nets, *classifiers,
+        "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete/knn",
+        "data/results/${key}/incomplete/mice", "data/results/${key}/incomplete/mean"]
       outs: ["data/results/${key}/classifiers.npz"]
-  train-classifiers-table: {<<: *classifiers, foreach: "${tables}"}
+  train-classifiers-table:
+    foreach: ${tables}
+    do:
+      <<: *train-classifiers
+      deps: [stages/train_classifiers.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *layout, *domain, *store, *output, *table-codec, *classify, *predictions, *nets, *classifiers,
+        "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete/knn",
+        "data/results/${key}/incomplete/mice", "data/results/${key}/incomplete/mean"]
 
   train-judge:
     foreach: ${images}
     do:
       cmd: ${python} -m stages.train_judge ${key}
       params: [seed, device, judge]
-      deps:
-        - stages/train_judge.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/model.py
-        - src/gapless/methods/shared
-        - src/gapless/nets
-        - src/gapless/classifiers
-        - src/gapless/pipeline/classify.py
-        - data/prepared/${key}
+      deps: [stages/train_judge.py, *stages, *package, *base, *params, *folders, *names, *layout, *domain,
+        *image-codec, *nets, *classifiers, src/gapless/experiments/square/judge.py, "data/prepared/${key}"]
       outs: ["data/results/${key}/judge.npz"]
   train-vae:
     foreach: ${figure1.datasets}
     do:
       cmd: ${python} -m stages.train_vae ${item}
       params: [seed, device, figure1]
-      deps:
-        - stages/train_vae.py
-        - stages/__init__.py
-        - src/gapless/__init__.py
-        - src/gapless/base
-        - src/gapless/data
-        - src/gapless/methods/__init__.py
-        - src/gapless/pipeline/common
-        - src/gapless/nets
-        - src/gapless/methods/dynamics
-        - data/prepared/${item}
+      deps: [stages/train_vae.py, *stages, *package, *base, *params, *folders, *names, *layout, *domain,
+        *image-codec, *nets, *dynamics, "data/prepared/${item}"]
       outs: ["data/results/${item}/latent.npz"]
 
   evaluate:
     cmd: ${python} -m stages.evaluate
     params: [missing_rate, images, tables, incomplete, external, dynamics.start, judge]
-    deps:
-      - stages/evaluate.py
-      - stages/__init__.py
-      - src/gapless/__init__.py
-      - src/gapless/base
-      - src/gapless/data
-      - src/gapless/methods/__init__.py
-      - src/gapless/pipeline/common
-      - src/gapless/model.py
-      - src/gapless/methods/shared
-      - src/gapless/nets
-      - src/gapless/classifiers
-      - src/gapless/scores
-      - src/gapless/pipeline/classify.py
-      - src/gapless/pipeline/evaluate.py
-      - data/prepared
-      - data/benchmark
-      - data/results
+    deps: [stages/evaluate.py, *stages, *package, *base, *params, *folders, *names,
+      *model, *method, *store, *output, *predictions, *nets, *classifiers, src/gapless/codecs, src/gapless/experiments,
+      src/gapless/scores, src/gapless/project/results.py, data/prepared, data/benchmark, data/results]
     outs: [data/scores.json]
     metrics:
       - metrics/table1.json: {cache: false}
@@ -358,23 +218,9 @@ stages:
   report:
     cmd: ${python} -m stages.report
     params: [{params.yaml: }]
-    deps:
-      - stages/report.py
-      - stages/__init__.py
-      - src/gapless/__init__.py
-      - src/gapless/base
-      - src/gapless/data
-      - src/gapless/methods/__init__.py
-      - src/gapless/pipeline/common
-      - src/gapless/model.py
-      - src/gapless/methods/shared
-      - src/gapless/missingness
-      - src/gapless/scores
-      - src/gapless/report
-      - src/gapless/pipeline/square.py
-      - src/gapless/pipeline/report.py
-      - data/scores.json
-      - data/results
+    deps: [stages/report.py, *stages, *package, *base, *params, *folders, *names,
+      *model, *method, *layout, *domain, *store, *output, *impute, *hiding, *holes, src/gapless/scores,
+      src/gapless/report, src/gapless/project/publish.py, data/scores.json, data/results]
     outs:
       - metrics/report.md: {cache: false}
       - metrics/report.html: {cache: false}

@@ -8,7 +8,6 @@ from pathlib import Path
 
 # Under `dvc exp run --temp` or `--queue`, an editable install would give the workspace's source.
 sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
-gc.disable()  # until the imports are done; collecting during them costs a fifth of their time
 
 
 def run(main: Callable[..., None]) -> None:
@@ -16,8 +15,7 @@ def run(main: Callable[..., None]) -> None:
     from gapless.base.errors import exit_status
     from gapless.project.params import Params
 
-    gc.freeze()
-    gc.enable()
+    gc.set_threshold(100_000)  # importing torch and pandas makes many objects, and no garbage
     status = exit_status(lambda: main(Params.read(), *sys.argv[1:]), "gapless")
     sys.stdout.flush()
     os._exit(status)

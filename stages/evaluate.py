@@ -3,14 +3,14 @@
 import json
 
 from gapless.project import folders
-from gapless.project.evaluate import evaluate
 from gapless.project.params import Params
+from gapless.project.results import all_boards
 from gapless.scores.boards import HEADLINES, write_boards
 from stages import run
 
 
 def main(params: Params) -> None:
-    boards = evaluate(params)
+    boards = all_boards(params)
     write_boards(boards, folders.SCORES)
     for measure in HEADLINES:
         values = {board.dataset: board.values for board in boards if board.measure == measure}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gapless.experiments.datasets import Extent, load_images, load_table
+from gapless.experiments.datasets import Extent
 from gapless.project import folders
 from gapless.project.checks import check_params
 from gapless.project.params import Params
@@ -14,8 +14,12 @@ def main(params: Params, name: str) -> None:
     extent = Extent(params.seed, params.scale == "full")
     about: dict[str, Any] = {}
     if name in params.images:
+        from gapless.experiments.image_sets import load_images
+
         dataset = load_images(name, params.images[name], extent)
     else:
+        from gapless.experiments.table_sets import load_table
+
         dataset = load_table(name, params.tables[name], params.splits, extent)
         about["columns"] = [
             [column, "number" if dtype.kind == "f" else "label"] for column, dtype in dataset.data.dtypes.items()

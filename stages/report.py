@@ -2,7 +2,7 @@
 
 from gapless.project.checks import check_params
 from gapless.project.params import Params
-from gapless.project.report import write_report
+from gapless.project.publish import write_report
 from stages import run
 
 

@@ -1,12 +1,15 @@
 """Train one network on complete images, for the square hole."""
 
+from gapless.experiments.square.train import train
+from gapless.project import folders
 from gapless.project.params import Params
-from gapless.project.square import train
 from stages import run
 
 
 def main(params: Params, dataset: str, method: str) -> None:
-    train(dataset, method, params)
+    images = folders.square_training_images(dataset)
+    model = train(method, images, params.missing_rate, params.run(), params.sections[method])
+    model.save(folders.made(folders.model_file(dataset, method)), overwrite=True)
 
 
 if __name__ == "__main__":

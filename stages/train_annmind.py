@@ -1,12 +1,13 @@
 """Train the classifier directly on incomplete input."""
 
-from gapless.project.classify import classify
+from gapless.project import folders
 from gapless.project.params import Params
+from gapless.project.predictions import write_predictions
 from stages import run
 
 
 def main(params: Params, dataset: str) -> None:
-    classify(dataset, ["annmind"], "annmind", params)
+    write_predictions(dataset, "annmind", {"annmind": folders.benchmark(dataset, "incomplete")}, params)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,17 @@
 """Train what ANN-MIND is set against: the same network on complete, listwise and filled data."""
 
-from gapless.project.classify import classify, rivals
-from gapless.project.params import Params
+from gapless.project import folders
+from gapless.project.params import BASELINES, Params
+from gapless.project.predictions import write_predictions
 from stages import run
 
 
 def main(params: Params, dataset: str) -> None:
-    classify(dataset, rivals(dataset, params), "classifiers", params)
+    holed = folders.benchmark(dataset, "incomplete")
+    sources = {"complete": folders.prepared(dataset), "listwise": holed}
+    sources |= {method: folders.fills(dataset, "incomplete", method) for method in BASELINES}
+    sources |= {"boosting": holed} if dataset in params.tables else {}
+    write_predictions(dataset, "classifiers", sources, params)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,10 @@ from gapless.base.run import Run
 from gapless.base.settings import Settings
 from gapless.base.sources import Images, Splits, Table
 from gapless.classifiers.network import ClassifierSettings
-from gapless.experiments.comparison import Comparison, compare
-from gapless.experiments.datasets import Extent, load_images, load_table
+from gapless.experiments.datasets import Extent
+from gapless.experiments.image_sets import load_images
+from gapless.experiments.incomplete.comparison import Comparison, compare
+from gapless.experiments.table_sets import load_table
 from gapless.project.params import Name, Rate
 
 

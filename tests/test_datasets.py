@@ -15,7 +15,9 @@ from torchvision import datasets
 from gapless import InputError
 from gapless.base.sources import Images, Splits, Table
 from gapless.experiments import vision
-from gapless.experiments.datasets import Extent, load_images, load_table
+from gapless.experiments.datasets import Extent
+from gapless.experiments.image_sets import load_images
+from gapless.experiments.table_sets import load_table
 from tests.conftest import ROOT
 
 SAMPLE = ROOT / "data/sample"

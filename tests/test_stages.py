@@ -1,64 +1,18 @@
-"""The stages' declared dependencies, their params, and the table stages, run in this process."""
+"""The params, and the table stages, run in this process."""
 
-import ast
 import importlib
 import json
-import re
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import pytest
-import yaml
 
 from gapless import InputError
 from gapless.project.checks import check_params
 from gapless.project.params import Params
 from gapless.project.review import read_entries
 from gapless.project.template import copy_template, set_params
-from tests.conftest import ROOT, people
-
-STAGES = {
-    name: group.get("do", group) | group
-    for name, group in yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"].items()
-}
-CHECKS_ONLY = {"gapless.project.checks"}  # can stop a stage, and cannot change what it writes
-
-
-def source_of(module):
-    base = (ROOT / "src" if module.startswith("gapless") else ROOT).joinpath(*module.split("."))
-    return next((path for path in (base.with_suffix(".py"), base / "__init__.py") if path.is_file()), None)
-
-
-@cache
-def imports_of(module):
-    tree = ast.parse(source_of(module).read_text())
-    tree.body = [
-        node for node in tree.body if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING")
-    ]
-    names = {module.rpartition(".")[0]}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom):
-            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-        elif isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-    return {name for name in names - CHECKS_ONLY if name.startswith(("gapless", "stages")) and source_of(name)}
-
-
-@pytest.mark.parametrize("name", STAGES)
-def test_a_stage_lists_the_source_that_it_imports(name):
-    stage = STAGES[name]
-    methods = stage.get("matrix", {}).get("method") or [stage.get("vars", [{}])[0].get("method")]
-    for method in ["auto", "dae", "wae", "ce", "unet", "miceforest"] if isinstance(methods, str) else methods:
-        words = re.sub(r"\$\{(item\.)?method\}", str(method), stage["cmd"]).split()
-        needed = {words[2], *(f"gapless.methods.{word}" for word in words[3:] if source_of(f"gapless.methods.{word}"))}
-        while more := set().union(*map(imports_of, needed)) - needed:
-            needed |= more
-        deps = [ROOT / re.sub(r"\$\{(item\.)?method\}", str(method), dep) for dep in stage["deps"]]
-        unlisted = [source_of(module) for module in needed if not any(map(source_of(module).is_relative_to, deps))]
-        assert [
-            path for path in unlisted if len(ast.parse(path.read_text()).body) > 1
-        ] == []  # a bare docstring does nothing
+from tests.conftest import people
 
 
 @pytest.fixture

@@ -13,13 +13,14 @@ from gapless import methods
 from gapless.base.errors import InputError
 from gapless.base.run import Run
 from gapless.base.threads import slices
-from gapless.codecs.images.stack import ImageCodec
-from gapless.codecs.images.tiles import TileCodec, Tiling
+from gapless.base.tiling import Tiling
 from gapless.codecs.layout import Layout
 from gapless.formats.store import read_store, write_store
 from gapless.methods.base import Method
 
 if TYPE_CHECKING:
+    from gapless.codecs.images.stack import ImageCodec
+    from gapless.codecs.images.tiles import TileCodec
     from gapless.codecs.table.frames import FrameCodec
 
 Data = Any  # a DataFrame, a 2-D array, a stack of images, or a list of images of different sizes
@@ -124,7 +125,7 @@ def fit_codec(
         return _codec_class("table").fit(data, exclude)
     if exclude:
         raise InputError("only a table has columns to exclude")
-    return TileCodec.fit(data, tiling.side) if tiling.needed(data) else ImageCodec.fit(data)
+    return _codec_class("tiles").fit(data, tiling.side) if tiling.needed(data) else _codec_class("images").fit(data)
 
 
 def refusal(name: str, layout: Layout, drawing: bool = False) -> str | None:
@@ -156,6 +157,9 @@ def _codec_class(kind: str) -> Any:
         from gapless.codecs.table.frames import FrameCodec  # pandas, which images do without
 
         return FrameCodec
+    from gapless.codecs.images.stack import ImageCodec
+    from gapless.codecs.images.tiles import TileCodec
+
     return {"images": ImageCodec, "tiles": TileCodec}[kind]
 
 

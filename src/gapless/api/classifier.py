@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from gapless.api.inputs import checked_input, checked_run
 from gapless.base.errors import InputError
+from gapless.base.tiling import LARGEST_SIDE
 from gapless.classifiers.network import Classifier, ClassifierSettings
-from gapless.codecs.images.stack import LARGEST_SIDE
 from gapless.model import Data, fit_codec
 
 

@@ -15,8 +15,10 @@ from gapless.cli.options import given
 from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.compare import CompareOptions
 from gapless.cli.options.reading import ReadingOptions
-from gapless.experiments.comparison import Comparison, Result, compare
-from gapless.experiments.datasets import Extent, load_folder, load_table
+from gapless.experiments.datasets import Extent
+from gapless.experiments.image_sets import load_folder
+from gapless.experiments.incomplete.comparison import Comparison, Result, compare
+from gapless.experiments.table_sets import load_table
 from gapless.formats.output import new_file, require_free
 from gapless.model import suitable
 from gapless.report import verdicts

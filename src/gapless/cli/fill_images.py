@@ -11,11 +11,10 @@ from gapless.base.errors import InputError
 from gapless.base.progress import progress
 from gapless.base.run import Run, generator
 from gapless.base.threads import slices
+from gapless.base.tiling import LARGEST_SIDE, SIDE
 from gapless.cli.cluster import Mapper
 from gapless.cli.job import completions
 from gapless.cli.options.fill import FillOptions
-from gapless.codecs.images.stack import LARGEST_SIDE
-from gapless.codecs.images.tiles import SIDE
 from gapless.formats.images.photos import Photo, list_images, measure, pair_masks
 from gapless.model import Model
 

@@ -15,7 +15,8 @@ from gapless.cli.options import given
 from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.init import InitOptions
 from gapless.cli.options.reading import ReadingOptions
-from gapless.experiments.datasets import Extent, load_table
+from gapless.experiments.datasets import Extent
+from gapless.experiments.table_sets import load_table
 from gapless.formats.images.photos import list_images
 from gapless.formats.output import new_file
 from gapless.model import suitable

@@ -1,20 +1,17 @@
-"""From a data set's source to its rows, labels and splits."""
+"""A data set: its rows, their labels as numbers, and its splits into training and test rows."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gapless.base.run import generator
-from gapless.base.sources import Images, Splits, Table
-from gapless.codecs.table.frames import require_column
-from gapless.experiments import vision
-from gapless.experiments.splits import encode_labels, folds, split_target
-from gapless.formats.images.photos import list_images, read_stack
-from gapless.formats.table.files import open_table
-from gapless.formats.table.notation import Hints
+from gapless.base.errors import InputError
+from gapless.base.split import Split
 
+SAMPLE_SIZES = (10_000, 2_000)  # training and test images; a table gets as many rows in all
+MOST_CLASSES = 1_000
 MOST_FULL_ROWS = 200_000
 ONE_IN = 6  # images go to the test part, and training rows to validation
 
@@ -27,7 +24,7 @@ class Extent:
 
     @property
     def rows(self) -> int:
-        return MOST_FULL_ROWS if self.full else sum(vision.SAMPLE_SIZES)
+        return MOST_FULL_ROWS if self.full else sum(SAMPLE_SIZES)
 
 
 @dataclass(frozen=True)
@@ -40,41 +37,32 @@ class Dataset:
     def rows(self, chosen: np.ndarray) -> Any:
         return self.data[chosen] if isinstance(self.data, np.ndarray) else self.data.iloc[chosen].reset_index(drop=True)
 
+    def split(self, number: int) -> Split:
+        train, test = self.splits[number]
+        return Split(self.rows(train), self.rows(test), self.labels[train] if self.classes else None)
+
     def for_tuning(self) -> "Dataset":
         """The end of the training rows stands in for the test rows."""
         cuts = [(train, len(train) - len(train) // ONE_IN) for train, _ in self.splits]
         return replace(self, splits=[(train[:cut], train[cut:]) for train, cut in cuts])
 
 
-def load_images(name: str, source: Images, extent: Extent) -> Dataset:
-    if name not in vision.CLASSES:
-        return load_folder(name, source, extent)
-    whole = vision.load_full(name, extent.raw) if extent.full else vision.load_sample(name, source.path, extent.raw)
-    if source.limit:
-        whole = whole.head(source.limit - source.limit // ONE_IN, source.limit // ONE_IN)
-    labels, classes = encode_labels(np.r_[whole.train_labels, whole.test_labels], name)
-    train, test = np.split(np.arange(len(labels)), [len(whole.train)])
-    return Dataset(np.concatenate([whole.train, whole.test]) / np.float32(255), labels, classes, [(train, test)])
+def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, list[str]]:
+    """Class numbers, with -1 where the label is missing, and the classes' names."""
+    codes, classes = pd.factorize(pd.Series(labels), sort=True)
+    measured = classes.dtype.kind == "f" and (len(classes) > 50 or (classes.to_numpy() % 1).any())
+    if measured or not 2 <= len(classes) <= min(MOST_CLASSES, max(2, len(codes) // 2)):
+        raise InputError(
+            f"the target {name!r} has {len(classes):,} distinct values; "
+            "it must hold two classes or more, and no measurements"
+        )
+    return codes, [f"{label:g}" if isinstance(label, float) else str(label) for label in classes]
 
 
-def load_folder(name: str, source: Images, extent: Extent) -> Dataset:
-    """An image's class is the name of its sub-folder, if there are several."""
-    rng = generator(extent.seed, name, "split")
-    files = list_images(source.path)
-    files = [files[k] for k in np.sort(rng.permutation(len(files))[: source.limit or extent.rows])]
-    folders = [file.parent.name or None for file in files]
-    labelled = 1 < len(set(folders) - {None}) <= len(files) // 2
-    labels, classes = encode_labels(folders, name) if labelled else (np.full(len(files), -1), [])
-    splits = folds(len(files), ONE_IN, 1, rng)
-    return Dataset(read_stack([source.path / file for file in files], source.size), labels, classes, splits)
-
-
-def load_table(name: str, source: Table, splits: Splits, extent: Extent) -> Dataset:
-    rng = generator(extent.seed, name, "split")
-    hints = Hints(source.na, source.keep, source.decimal, source.dates, source.text, source.exclude)
-    file = open_table(source.path, hints, source.encoding)
-    for column in (*source.text, *source.exclude):
-        require_column(file.names, column)
-    frame, _ = file.sample(source.limit or extent.rows, rng)
-    features, labels, classes = split_target(frame, source.target, source.exclude)
-    return Dataset(features, labels, classes, folds(len(frame), splits.folds, splits.enough_rows, rng))
+def folds(rows: int, count: int, enough_rows: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
+    """(train, test) rows of a cross-validation, stopping once `enough_rows` have been tested."""
+    if rows < 2 * count:
+        raise InputError(f"{rows} rows are too few to compare methods on; {2 * count} are needed")
+    order = rng.permutation(rows)
+    tests = np.array_split(order, count)[: -(-enough_rows * count // rows)]
+    return [(order[~np.isin(order, test)], test) for test in tests]

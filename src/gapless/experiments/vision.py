@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from gapless.base.errors import InputError
+from gapless.experiments.datasets import SAMPLE_SIZES
 
-SAMPLE_SIZES = (10_000, 2_000)
 CLASSES = {"mnist": "MNIST", "fashion_mnist": "FashionMNIST", "cifar10": "CIFAR10"}
 # torchvision checks what it downloads, but not IDX files that it finds already unpacked.
 IDX_FILES = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")

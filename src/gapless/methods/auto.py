@@ -3,15 +3,22 @@
 from typing import Any
 
 from gapless import methods
+from gapless.base.settings import Settings
 from gapless.codecs.layout import Layout
 from gapless.methods.base import Method
-from gapless.methods.tables.blend.table import Blend
 
 
-class Auto(Blend):
+class Auto(Method[Settings]):
+    schema = Settings
+    can_draw = True
+
     @classmethod
     def for_layout(cls, layout: Layout) -> type[Method[Any]]:
-        return methods.find("unet") if layout.image else Blend
+        if layout.image:
+            return methods.find("unet")
+        from gapless.methods.tables.blend.table import Blend  # here, so that images do not depend on it
+
+        return Blend
 
 
 METHOD = Auto

@@ -7,7 +7,7 @@ import numpy as np
 
 from gapless.base.run import Run
 from gapless.base.settings import Settings
-from gapless.codecs.images.tiles import Tiling
+from gapless.base.tiling import Tiling
 from gapless.codecs.layout import Layout
 
 S = TypeVar("S", bound=Settings)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
 from gapless.base.settings import Settings
-from gapless.codecs.images.tiles import Tiling
+from gapless.base.tiling import Tiling
 from gapless.codecs.layout import Layout
 from gapless.methods.base import Method
 from gapless.methods.linear.factors import Factors

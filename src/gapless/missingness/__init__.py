@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from gapless.base.errors import InputError
-from gapless.missingness import images
 
 
 def hide(data: Any, mechanism: str, rate: float, rng: np.random.Generator, cuts: Sequence[int] = ()) -> Any:
     """A copy of a table, or of a stack of images, with NaN where the mechanism struck."""
-    if data.ndim > 2:
+    if data.ndim > 2:  # each side is loaded alone, so that its stages do not depend on the other
+        from gapless.missingness import images
+
         _require(mechanism, list(images.MECHANISMS), "images")
         return images.hide_pixels(data, mechanism, rate, rng)
-    from gapless.missingness import tables  # pandas, which images do without
+    from gapless.missingness import tables
 
     _require(mechanism, list(tables.MECHANISMS), "tables")
     return data.mask(tables.hidden_cells(data, mechanism, rate, rng, cuts))

@@ -1,6 +1,7 @@
 """Where the pipeline keeps data, as plain files: CSV for tables and labels, .npy for images."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from gapless.base.split import Split
+
 DATA = Path("data")
 METRICS = Path("metrics")
+DIGESTS = DATA / "digests"
 SCORES = DATA / "scores.json"
 
 
@@ -55,6 +59,20 @@ class Folder:
         else:
             data.to_csv(made(self.file(split, part)), index=False, lineterminator="\n")
 
+    def read_split(self, split: int) -> Split:
+        labelled = self.about["classes"] and (self.path / f"split-{split}" / "train-labels.csv").exists()
+        labels = self.read_labels(split, "train") if labelled else None
+        return Split(self.read(split, "train"), self.read(split, "test"), labels)
+
+    def read_parts(self, split: int) -> dict[str, Any]:
+        """What a method made of the test rows."""
+        parts = [file.stem for file in sorted((self.path / f"split-{split}").iterdir())]
+        return {part: self.read(split, part) for part in parts if part != "train" and self.file(split, part).exists()}
+
+    def write_parts(self, split: int, parts: Mapping[str, Any]) -> None:
+        for part, data in parts.items():
+            self.write(split, part, data)
+
     def read_labels(self, split: int, part: str) -> np.ndarray:
         return np.loadtxt(self.path / f"split-{split}" / f"{part}-labels.csv", int, skiprows=1, ndmin=1)
 
@@ -80,9 +98,18 @@ def fills(dataset: str, experiment: str, method: str) -> Folder:
     return Folder(DATA / "results" / dataset / experiment / method)
 
 
+def square_training_images(dataset: str) -> np.ndarray:
+    """Read without the folder's description, since the training stages depend on this file alone."""
+    return np.load(benchmark(dataset, "square").path / "split-0" / "train.npy")
+
+
 def model_file(dataset: str, name: str) -> Path:
     return DATA / "models" / dataset / f"{name}.npz"
 
 
 def result_file(dataset: str, name: str) -> Path:
     return DATA / "results" / dataset / f"{name}.npz"
+
+
+def write_arrays(dataset: str, name: str, arrays: Mapping[str, np.ndarray]) -> None:
+    np.savez(made(result_file(dataset, name)), allow_pickle=False, **arrays)

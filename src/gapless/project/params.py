@@ -62,7 +62,7 @@ class Latent(Settings):
 
 
 class Params(Settings):
-    """A method's section is checked by the method itself, in `pipeline.checks`."""
+    """A method's section is checked by the method itself, in `project.checks`."""
 
     seed: NonNegativeInt
     missing_rate: Rate

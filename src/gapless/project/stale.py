@@ -15,7 +15,7 @@ def changes(status: Any, path: str = "") -> Iterator[str]:
     elif isinstance(status, dict):
         for key, value in status.items():
             generated = key.startswith(
-                ("data/prepared", "data/benchmark", "data/models", "data/results", "data/scores")
+                ("data/prepared", "data/benchmark", "data/models", "data/results", "data/scores", "data/digests")
             )
             if not generated:
                 yield from changes(value, f"{path} {key}:")

@@ -42,7 +42,10 @@ def set_params(path: Path, changes: Mapping[str, Any]) -> None:
     path.write_text(path.read_text("utf-8").removeprefix("%YAML 1.1\n---\n"), "utf-8")
 
 
+def source_digest(folder: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.rglob("*.py")))).hexdigest()[:16]
+
+
 def write_version() -> None:
     """With a digest of the source, since installs from different commits can share a version number."""
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(PACKAGE.rglob("*.py"))))
-    Path(VERSION_FILE).write_text(f"{gapless.__version__} {digest.hexdigest()[:16]}\n")
+    Path(VERSION_FILE).write_text(f"{gapless.__version__} {source_digest(PACKAGE)}\n")

@@ -9,8 +9,6 @@ from pydantic import BaseModel
 from gapless.base.errors import InputError
 from gapless.codecs.layout import Layout
 
-LARGEST_SIDE = 128  # larger images are cut into tiles
-
 
 class ImageCodec(BaseModel):
     kind: Literal["images"] = "images"

@@ -1,7 +1,6 @@
 """The codec for photos: images that are large or differ in size, handled as square tiles."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -9,23 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel
 
 from gapless.base.run import generator
-from gapless.codecs.images.stack import LARGEST_SIDE, ImageCodec, pixel_range, shape_of
+from gapless.codecs.images.stack import ImageCodec, pixel_range, shape_of
 from gapless.codecs.layout import Layout
 
-SIDE = 32
 TRAINING_TILES = 8_000
 Fill = Callable[[np.ndarray], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Tiling:
-    side: int = SIDE
-    most_values: float = float("inf")  # in a whole image
-
-    def needed(self, images: Any) -> bool:
-        if isinstance(images, list):
-            return True
-        return max(images.shape[1:3]) > LARGEST_SIDE or images[0].size > self.most_values
 
 
 class TileCodec(BaseModel):

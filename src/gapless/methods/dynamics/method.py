@@ -14,7 +14,6 @@ from torch import Tensor
 from gapless.codecs.layout import observed_mean
 from gapless.methods.dynamics.ascent import Solver, ascend, noise_start
 from gapless.methods.dynamics.autoencoder import ConvAutoEncoder, DenseAutoEncoder
-from gapless.methods.knn import Neighbours
 from gapless.methods.network import Loss, NetworkMethod, Training
 from gapless.nets.cells import Cells
 from gapless.nets.mind import MindInput
@@ -86,6 +85,8 @@ class AutoEncoderMethod(NetworkMethod[A]):
         """One-hot rows with the gaps set to where the ascent begins."""
         wide = self.layout.one_hot(x)
         if start == "knn":
+            from gapless.methods.knn import Neighbours  # here, so that training does not depend on it
+
             return Neighbours(self.layout.one_hot(self.state["donors"]), 5).fill(wide, self.run.progress)
         return np.where(
             np.isnan(wide), noise_start(wide, self.run.seed) if start == "noise" else self.state["mean"], wide

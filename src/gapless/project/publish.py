@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gapless.base.run import generator
+from gapless.experiments.square.fill import FRAMES, SHOWN
 from gapless.missingness.images import MECHANISMS
 from gapless.project import folders
 from gapless.project.params import BASELINES, SQUARE_NETWORKS, Params
-from gapless.project.square import FRAMES, SHOWN
 from gapless.report import figures
 from gapless.report.columns import column_views
 from gapless.report.page import Figure, Section, render

@@ -1,0 +1,1 @@
+"""The second paper's experiment, in which the training data have gaps too: hide, fill, classify, score."""

@@ -1,0 +1,88 @@
+"""The four steps chained in memory, for `gapless compare` and the sweep."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gapless.base.progress import progress
+from gapless.base.run import Run
+from gapless.base.split import Split
+from gapless.classifiers.network import ClassifierSettings
+from gapless.classifiers.strategies import Prediction
+from gapless.experiments.datasets import Dataset
+from gapless.experiments.incomplete.classify import classify, joined
+from gapless.experiments.incomplete.fill import Fill, fill
+from gapless.experiments.incomplete.hide import hide
+from gapless.experiments.incomplete.score import accuracy_board, fill_boards
+from gapless.model import Data
+from gapless.scores.boards import Board
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One method on one split."""
+
+    fill: Fill | None
+    predictions: dict[str, Prediction]  # by network
+
+
+@dataclass(frozen=True)
+class Result:
+    boards: list[Board]  # of the fills; none if nothing was hidden
+    accuracy: dict[str, Board]  # by network
+    truths: list[Data]  # these three have an item per split
+    holed: list[Data]
+    fills: dict[str, list[Data]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    imputers: Sequence[str]
+    networks: Sequence[ClassifierSettings]
+    run: Run
+
+    def __call__(self, item: tuple[str, Split]) -> Outcome:
+        name, split = item
+        filled = fill(name, split, self.run) if name in self.imputers else None
+        if split.labels is None:
+            return Outcome(filled, {})
+        if filled:
+            split = replace(split, train=filled.parts.pop("train"), test=filled.parts["test"])
+        return Outcome(filled, {each.network: classify(name, split, each, self.run) for each in self.networks})
+
+    def outcomes(self, splits: Sequence[Split], mapper: Callable[..., Iterator[Outcome]]) -> dict[str, list[Outcome]]:
+        direct = ["annmind", "listwise", *["boosting"] * splits[0].is_table]
+        names = [*self.imputers, *(direct if splits[0].labels is not None else ())]
+        items = [(name, split) for name in names for split in splits]
+        found = defaultdict(list)
+        for (name, _), outcome in zip(items, progress(mapper(self, items), "compare", True, len(items)), strict=True):
+            found[name].append(outcome)
+        return found
+
+
+def compare(
+    name: str,
+    dataset: Dataset,
+    mechanism: str,
+    rate: float,
+    comparison: Comparison,
+    mapper: Callable[..., Iterator[Outcome]] = map,
+) -> Result:
+    truths = [dataset.split(number) for number in range(len(dataset.splits))]
+    holed = [hide(name, number, truth, mechanism, rate, comparison.run.seed) for number, truth in enumerate(truths)]
+    outcomes = comparison.outcomes(holed, mapper)
+    fills = {method: [each.fill for each in outcomes[method] if each.fill] for method in comparison.imputers}
+    parts = {method: [split.parts for split in each] for method, each in fills.items()}
+    true_tests, tests = [split.test for split in truths], [split.test for split in holed]
+    boards = [board for board in fill_boards(name, true_tests, tests, parts) if board.entries]
+    for entry in boards[0].entries if boards else ():
+        entry.seconds = sum(split.seconds for split in fills[entry.method]) / len(holed)
+    accuracy = {}
+    for network in outcomes[comparison.imputers[0]][0].predictions:
+        guesses = {method: joined([split.predictions[network] for split in each]) for method, each in outcomes.items()}
+        labels = np.concatenate([dataset.labels[test] for _, test in dataset.splits])
+        accuracy[network] = accuracy_board(name, labels, guesses)
+    shown = {method: [split["test"] for split in each] for method, each in parts.items()}
+    return Result(boards, accuracy, true_tests, tests, shown)

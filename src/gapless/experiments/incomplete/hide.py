@@ -1,0 +1,14 @@
+"""Step 1: hide values, once for all methods."""
+
+from dataclasses import replace
+
+from gapless.base.run import generator
+from gapless.base.split import Split
+from gapless.missingness import hide_together
+
+
+def hide(dataset: str, number: int, truth: Split, mechanism: str, rate: float, seed: int) -> Split:
+    """The gaps follow from the seed, the data set's name and the split's number."""
+    rng = generator(seed, dataset, "incomplete", str(number))
+    train, test = hide_together([truth.train, truth.test], mechanism, rate, rng)
+    return replace(truth, train=train, test=test)

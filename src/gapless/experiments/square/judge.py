@@ -1,0 +1,15 @@
+"""The classifier that says whether a filled image is recognised. It learns from complete images."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gapless.base.run import Run
+from gapless.classifiers.network import Classifier, ClassifierSettings
+from gapless.codecs.images.stack import shape_of
+from gapless.codecs.layout import Layout
+
+
+def untrained_judge(images: np.ndarray, classes: int, settings: Mapping[str, Any], run: Run) -> Classifier:
+    return Classifier(Layout.of_images(shape_of(images)), classes, ClassifierSettings.check(settings, "judge"), run)

@@ -1,0 +1,36 @@
+"""The classifiers' predictions, from stored splits and into a stored file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gapless.classifiers.network import ClassifierSettings
+from gapless.classifiers.strategies import Prediction
+from gapless.experiments.incomplete.classify import classify, joined
+from gapless.project import folders
+from gapless.project.folders import Folder
+from gapless.project.params import Params
+
+
+def write_predictions(dataset: str, file: str, sources: Mapping[str, Folder], params: Params) -> None:
+    """`sources` has the folder that each strategy takes its rows from. Without labels there are no predictions."""
+    holed, settings = (
+        folders.benchmark(dataset, "incomplete"),
+        ClassifierSettings.check(params.classifier, "classifier"),
+    )
+    arrays = {}
+    for name, source in sources.items() if holed.about["classes"] else ():
+        splits = (replace(source.read_split(n), labels=holed.read_labels(n, "train")) for n in holed.splits)
+        found = joined([classify(name, split, settings, params.run()) for split in splits])
+        arrays |= {name: found.labels, f"{name}.rows": np.array(found.rows), f"{name}.curve": found.curve}
+    folders.write_arrays(dataset, file, arrays)
+
+
+def read_predictions(dataset: str, files: Sequence[str]) -> dict[str, Prediction]:
+    arrays = {name: array for file in files for name, array in np.load(folders.result_file(dataset, file)).items()}
+    return {
+        name: Prediction(labels, int(arrays[f"{name}.rows"]), arrays[f"{name}.curve"])
+        for name, labels in arrays.items()
+        if "." not in name
+    }

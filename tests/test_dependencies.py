@@ -1,0 +1,109 @@
+"""Each stage lists the source that it loads, and little else."""
+
+import ast
+import re
+from functools import cache
+
+import pytest
+import yaml
+from dvc.repo import Repo
+
+from gapless import methods
+from gapless.project.template import copy_template
+from tests.conftest import ROOT
+
+PACKAGE = ROOT / "src/gapless"
+EVERY_METHOD = {
+    "images": {"mnist": {"path": "data/sample"}},
+    "tables": {"pima": {"path": "data/sample/pima.csv"}},
+    "incomplete.images.methods": ["auto", "ce", "dae", "unet", "wae"],
+    "incomplete.tables.methods": ["auto", "dae", "miceforest", "wae"],
+    "external": {"theirs": {"dataset": "pima", "path": "data/own/theirs"}},
+}
+# An import inside a function runs only on its branch. These are the branches that each sort of stage never takes.
+TABLE_CODE = r"\.(table|tables|table_sets)\b"
+IMAGE_CODE = r"\.(images|image_sets|square)\b"
+CHECKS_ONLY = "gapless.project.checks"  # can stop a stage, and cannot change what it writes
+
+
+def source_of(module):
+    base = (ROOT / "src" if module.startswith("gapless") else ROOT).joinpath(*module.split("."))
+    return next((path for path in (base.with_suffix(".py"), base / "__init__.py") if path.is_file()), None)
+
+
+@cache
+def imports_of(module, never):
+    names = {module.rpartition(".")[0]}
+    for top in ast.parse(source_of(module).read_text()).body:
+        if isinstance(top, ast.If) and ast.unparse(top.test) == "TYPE_CHECKING":
+            continue
+        for node in ast.walk(top):
+            found = set()
+            if isinstance(node, ast.ImportFrom):
+                found = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+            elif isinstance(node, ast.Import):
+                found = {alias.name for alias in node.names}
+            names |= {name for name in found if node is top or not re.search(never, name)}
+    return {name for name in names - {CHECKS_ONLY} if name.startswith(("gapless", "stages")) and source_of(name)}
+
+
+def loaded(name, command):
+    """The source files that a stage loads, with those of the methods that its command names."""
+    _, _, script, *words = command.split()
+    never = TABLE_CODE if "mnist" in name else IMAGE_CODE if "pima" in name or "theirs" in name else "^$"
+    never += r"|\.knn\b" if name.startswith("train") else ""
+    never += f"|{IMAGE_CODE}|{TABLE_CODE}" if name == "report" else ""
+    named = [*words, *["unet"] * ("mnist-auto" in name)]
+    needed = {script, *(f"gapless.methods.{methods.MODULES[word]}" for word in named if word in methods.MODULES)}
+    while more := set().union(*(imports_of(module, never) for module in needed)) - needed:
+        needed |= more
+    files = map(source_of, needed)
+    return {file for file in files if len(ast.parse(file.read_text()).body) > 1}  # a bare docstring does nothing
+
+
+def stages_of(folder, changes):
+    """Each stage's command and dependencies, as DVC resolves them."""
+    copy_template(folder, changes, sample=False)
+    with Repo(str(folder), config={"core": {"no_scm": True}}) as repo:
+        return {stage.name: (stage.cmd, [ROOT / dep.def_path for dep in stage.deps]) for stage in repo.index.stages}
+
+
+def test_a_stage_lists_the_source_that_it_loads(tmp_path):
+    stages, unlisted = stages_of(tmp_path, EVERY_METHOD), {}
+    for name, (command, deps) in stages.items():
+        deps = deps + (stages["digest-auto-table"][1] if ROOT / "data/digests/auto" in deps else [])
+        if missed := [file for file in loaded(name, command) if not any(map(file.is_relative_to, deps))]:
+            unlisted[name] = [str(file.relative_to(ROOT)) for file in missed]
+        assert all(dep.exists() for dep in deps if dep.is_relative_to(PACKAGE)), name
+    assert unlisted == {}
+
+
+@pytest.fixture(scope="module")
+def staled_by(tmp_path_factory):
+    stages = stages_of(tmp_path_factory.mktemp("default"), {})
+
+    def staled(part):
+        files = [PACKAGE / part] if part.endswith(".py") else list((PACKAGE / part).rglob("*.py"))
+        return {name for name, (_, deps) in stages.items() for file in files if any(map(file.is_relative_to, deps))}
+
+    return staled
+
+
+@pytest.mark.parametrize("part", ["codecs/table", "formats/table", "methods/tables", "missingness/tables.py"])
+def test_table_code_stales_no_image_stage(staled_by, part):
+    assert staled_by(part) and not [name for name in staled_by(part) if "mnist" in name]
+
+
+@pytest.mark.parametrize("part", ["codecs/images", "formats/images", "methods/images", "missingness/images.py"])
+def test_image_code_stales_no_table_stage(staled_by, part):
+    assert staled_by(part) and not [name for name in staled_by(part) if "table" in name]
+
+
+def test_knn_stales_no_training_and_the_blend_only_auto(staled_by):
+    assert {name.split("-")[0].split("@")[0] for name in staled_by("methods/knn.py")} == {"fill", "impute"}
+    assert staled_by("methods/tables/blend") == {"digest-auto-table"}
+
+
+def test_the_pipeline_is_short():
+    text = (ROOT / "dvc.yaml").read_text()
+    assert len(text.splitlines()) <= 280 and yaml.safe_load(text)["stages"]
