@@ -8,7 +8,7 @@ vars:
         &names src/gapless/methods/__init__.py]
       every_model: [&model src/gapless/model.py, &method src/gapless/methods/base.py,
         &layout src/gapless/codecs/layout.py, &domain src/gapless/codecs/domain.py,
-        &store src/gapless/formats/store.py, &output src/gapless/formats/output.py]
+        &store src/gapless/formats/saved, &output src/gapless/formats/output.py]
       one_kind: [&image-codec src/gapless/codecs/images, &table-codec src/gapless/codecs/table]
       networks: [&nets src/gapless/nets, &network src/gapless/methods/network.py, &classifiers src/gapless/classifiers,
         &dynamics src/gapless/methods/dynamics, &masked src/gapless/methods/images]

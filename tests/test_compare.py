@@ -71,7 +71,7 @@ def test_the_pages_in_a_browser(gapless):
 def test_a_wide_table_is_ranked_by_the_methods_that_take_it(gapless, monkeypatch):
     monkeypatch.setattr("gapless.methods.names", lambda: ["auto", "mean", "miceforest"])
     monkeypatch.setattr("gapless.methods.tables.miceforest.MOST_COLUMNS", 5)
-    monkeypatch.setattr("gapless.methods.tables.blend.table.MOST_NUMBERS", 2)
+    monkeypatch.setattr("gapless.methods.tables.auto.MOST_NUMBERS", 2)
     write_table()
     status, out, _ = gapless("compare", "mine.csv", "--effort", 0.02)
     assert status == 0 and "\n  auto " in out and "miceforest" not in out and "one draw" not in out

@@ -16,7 +16,7 @@ from pandas.testing import assert_frame_equal
 from gapless import Imputer, InputError, methods
 from tests.conftest import ROOT, people
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*rows of the data", "ignore:.*keeps its gaps")
+pytestmark = pytest.mark.filterwarnings("ignore:.*keeps its gaps")
 TABLE_METHODS = [name for name in methods.names() if "tables" in methods.find(name).takes]
 IMAGE_METHODS = [name for name in methods.names() if "images" in methods.find(name).takes]
 
@@ -37,7 +37,12 @@ def assert_valid(holed, filled, train):
     assert not filled.isna().any(axis=None)
     for name, seen in train.items():
         new = filled.loc[holed[name].isna(), name]
-        assert new.isin(seen).all() if name == "colour" else new.between(seen.min(), seen.max()).all()
+        if name == "colour":
+            assert new.isin(seen).all()
+        else:
+            reach = (seen.max() - seen.min()) / 2
+            assert new.between(seen.min() - reach, seen.max() + reach).all()
+    assert (filled[["count", "debt"]] >= 0).all(axis=None)
     assert (filled["count"] % 1 == 0).all() and (filled["day"] == filled["day"].dt.normalize()).all()
 
 

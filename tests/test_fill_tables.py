@@ -161,7 +161,7 @@ def test_the_summary_saving_and_applying(gapless):
     table = people()[1].assign(key=[f"k{n}" for n in range(200)], label=[1, None] * 100)
     table.to_csv("in.csv", index=False)
     _, out, _ = gapless("fill", "in.csv", "-o", "a.csv", "--exclude", "label", "--save", "imputer", "--effort", 0.1)
-    assert f"colour  filled {table['colour'].isna().sum()} (category)" in out and "holds 200 rows of the data" in out
+    assert f"colour  filled {table['colour'].isna().sum()} (category)" in out and "imputer.private" in out
     assert "key     left alone: a key or free text" in out and "label   left alone: excluded, with 100 gaps" in out
     assert gapless("fill", "in.csv", "-o", "b.csv", "--model", "imputer")[0] == 0
     assert Path("a.csv").read_text() == Path("b.csv").read_text()

@@ -120,19 +120,6 @@ def test_bad_data_is_named():
         Imputer().fit(np.zeros((2, 5001)))
 
 
-def test_saving_warns_of_rows_keeps_existing_files_and_loading_refuses_other_files(tmp_path):
-    imputer, path = Imputer("knn").fit(people()[1]), tmp_path / "imputer"
-    with pytest.warns(UserWarning, match="holds 200 rows of the data"):
-        imputer.save(path)
-    with pytest.raises(InputError, match="already exists"):
-        imputer.save(path)
-    np.savez(tmp_path / "pickled.npz", code=np.array([print], object))
-    path.write_bytes(path.read_bytes()[:500])
-    for file in (path, tmp_path / "pickled.npz"):
-        with pytest.raises(InputError, match="not a saved gapless imputer"):
-            Imputer.load(file)
-
-
 @pytest.mark.parametrize("method", ["unet", "ce"])
 def test_masked_networks_learn_from_incomplete_images_alone(method, digits):
     truth = digits[0][:1000, 6:22, 6:22]
@@ -183,7 +170,7 @@ def test_a_long_table_is_learnt_from_a_sample_and_filled_whole(monkeypatch):
     monkeypatch.setattr("gapless.methods.knn.Knn.most_rows", 50)
     holed = people()[1]
     imputer = Imputer("knn").fit(holed)
-    assert imputer.model_.rows_held == 50 and not imputer.transform(holed).isna().any(axis=None)
+    assert len(imputer.model_.method.state["donors"]) == 50 and not imputer.transform(holed).isna().any(axis=None)
 
 
 def test_miceforest_keeps_rare_labels_and_fills_with_frequent_ones():

@@ -130,7 +130,7 @@ def test_the_gaussians_two_systems_agree():
     model, x = Gaussian(np.ones(3), COVARIANCE), np.array([[np.nan, np.nan, 2.0], [1, 2, 3], [4, 5, 6]])
     np.testing.assert_allclose(model.fill(x)[0], [1.4, 1.5, 2])
     np.testing.assert_allclose(model.fill(x[:1])[0], [1.4, 1.5, 2])
-    np.testing.assert_allclose(3 * model.spread(np.isnan(x)), model.spread(np.isnan(x[:1])), atol=1e-12)
+    np.testing.assert_allclose(3 * model.gap_covariance(np.isnan(x)), model.gap_covariance(np.isnan(x[:1])), atol=1e-12)
 
 
 @pytest.mark.parametrize("freedom", [8, 1000])

@@ -1,8 +1,9 @@
 """A codec and a method, fitted together: what `Imputer`, the command and the stages all run."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,13 +11,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from gapless import methods
+from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.run import Run
 from gapless.base.threads import slices
 from gapless.base.tiling import Tiling
 from gapless.codecs.layout import Layout
-from gapless.formats.store import read_store, write_store
-from gapless.methods.base import Method
+from gapless.formats.saved.store import Stored, damaged, private_file, read_store, write_store
+from gapless.methods.base import Assessed, Method
 
 if TYPE_CHECKING:
     from gapless.codecs.images.stack import ImageCodec
@@ -24,7 +26,10 @@ if TYPE_CHECKING:
     from gapless.codecs.table.frames import FrameCodec
 
 Data = Any  # a DataFrame, a 2-D array, a stack of images, or a list of images of different sizes
+Completion = Callable[[np.ndarray], np.ndarray]  # from a matrix with gaps to one without; it may work in place
+Shift = Mapping[Any, float]  # by column: what is added to its draws
 FILL_CELLS = 2**23  # one-hot cells given to a method at a time
+LOOKUPS = "lookups."  # begins the names of a table codec's arrays, among the method's
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Model:
     name: str
     codec: "FrameCodec | ImageCodec | TileCodec"
     method: Method[Any]
+    options: dict[str, Any] = field(default_factory=dict)  # the caller's own, such as how to read a file; saved too
+    absent: Path | None = None  # the private file, if it was loaded without
 
     @classmethod
     def fit(
@@ -40,13 +47,14 @@ class Model:
         data: Data,
         run: Run,
         settings: Mapping[str, Any] | None = None,
-        exclude: Sequence[Hashable] = (),
+        declared: Declared | None = None,
         drawing: bool = False,
     ) -> Self:
         """With `drawing`, data that the method cannot draw for are refused before any training."""
         if not len(data):
             raise InputError("there are no rows to learn from")
-        codec = fit_codec(data, exclude, methods.find(name).tiling)
+        kind = methods.find(name)
+        codec = fit_codec(data, declared, kind.tiling, kind.taming)
         if drawing:
             require_draws(name, codec.layout)
         model = cls(name, codec, _method(name, codec, settings, run))
@@ -56,75 +64,158 @@ class Model:
             model.method.fit(codec.encode(data))
         return model
 
+    def prepared(self, drawing: bool = False) -> Self:
+        """Trained in full, and silent: ready to be sent elsewhere and applied chunk by chunk."""
+        if drawing:
+            self._require_draws()
+        if self.method.layout.levels:
+            self.method.prepare(drawing)
+        return self.with_run(progress=False)
+
+    def with_run(self, **changes: Any) -> Self:
+        return replace(self, method=self.method.with_run(replace(self.method.run, **changes)))
+
     def fill(self, data: Data) -> Data:
-        return self._apply(data, self.method.fill)
+        return self._apply(data, self.filler(data))
+
+    def filler(self, data: Data) -> Completion:
+        return lambda x: self.complete(x, self.method.fill)
+
+    def assess(self, data: Data, x: np.ndarray) -> Assessed:
+        """x is the matrix of the data."""
+        whole = Assessed(x.copy(), np.zeros(x.shape, np.float32))
+        for batch in self._batches(x):
+            part = self.method.assess(x[batch])
+            whole.filled[batch], whole.doubt[batch] = part.filled, part.doubt
+        return whole
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether the method has measured its own errors. An imputer saved in format 1 has not."""
+        return self.method.can_assess and not self.absent and self.method.has_held_out()
 
     @property
     def can_draw(self) -> bool:
         return self.method.can_draw and not refusal(self.name, self.method.layout, drawing=True)
 
-    def draws(self, data: Data, stream: str = "") -> Iterator[Data]:
+    def draws(self, data: Data, stream: str = "", shift: Shift | None = None) -> Iterator[Data]:
         """Endless completed copies. Chunks of one data set pass different `stream` names."""
+        self._require_draws()
+        return (self._apply(data, self.drawer(data, number, stream, shift)) for number in itertools.count())
+
+    def _require_draws(self) -> None:
         require_draws(self.name, self.method.layout)
-        return (self._draw(data, number, stream) for number in itertools.count())
+        self.require_whole("to draw")
 
-    def _draw(self, data: Data, number: int, stream: str) -> Data:
-        rng = self.method.run.rng("draw", str(number), stream)
-        return self._apply(data, lambda x: self.method.draw(x, number, rng))
+    def drawer(self, data: Data, number: int, stream: str = "", shift: Shift | None = None) -> Completion:
+        """The noise follows from the rows and their index, so that calls on other rows do not share it."""
+        if shift and self.codec.kind != "table":
+            raise InputError("only a table has columns to shift")
+        first = repr(data.index[:1].tolist()) if hasattr(data, "columns") else ""
 
-    def _apply(self, data: Data, complete: Callable[[np.ndarray], np.ndarray]) -> Data:
-        def rows_with_gaps(x: np.ndarray) -> np.ndarray:
-            holed = np.flatnonzero(np.isnan(x).any(1))
-            for part in slices(len(holed), FILL_CELLS // max(1, len(self.method.layout.owner))):
-                rows = x[holed[part]]
-                x[holed[part]] = np.where(np.isnan(rows), complete(rows), rows)
+        def draw(x: np.ndarray) -> np.ndarray:
+            rng = self.method.run.rng("draw", str(number), stream, first, str(zlib.crc32(x.tobytes())))
+            drawn, x = np.isnan(x), self.complete(x, lambda holed: self.method.draw(holed, number, rng))
+            if shift and self.codec.kind == "table":
+                from gapless.codecs.table.shifting import shifted
+
+                return shifted(self.codec, x, drawn, shift, rng)
             return x
 
+        return draw
+
+    def _batches(self, x: np.ndarray) -> list[np.ndarray]:
+        """The numbers of the rows that have gaps, as many at a time as a method is given."""
+        holed = np.flatnonzero(np.isnan(x).any(1))
+        return [holed[part] for part in slices(len(holed), FILL_CELLS // max(1, len(self.method.layout.owner)))]
+
+    def complete(self, x: np.ndarray, fill: Completion) -> np.ndarray:
+        """x itself, with its gaps filled."""
+        for batch in self._batches(x):
+            rows = x[batch]
+            x[batch] = np.where(np.isnan(rows), fill(rows), rows)
+        return x
+
+    def _apply(self, data: Data, complete: Completion) -> Data:
         if not len(data):
             return data.copy()
         if (getattr(data, "ndim", 3) == 2) != (self.codec.kind == "table"):
             raise InputError(f"this imputer was fitted on {self.method.layout.kind}, and these data are not")
-        return self.codec.apply(data, rows_with_gaps)
+        return self.codec.apply(data, complete)
+
+    def require_whole(self, purpose: str) -> None:
+        if self.absent:
+            raise InputError(
+                f"{self.name} needs {self.absent} {purpose}: that file holds what it keeps of the rows "
+                "that it was fitted on, and is missing or unreadable"
+            )
 
     @property
-    def rows_held(self) -> int:
-        """How many rows of the training data a saved file contains."""
-        return len(self.method.state.get("donors", ()))
+    def shortfall(self) -> str:
+        """What the missing private file costs, if anything."""
+        cost = self.absent and self.method.state and self.method.shortfall()
+        return f"{self.absent} is missing or unreadable, so {self.name} {cost}" if cost else ""
 
-    def privacy_note(self, path: Path) -> str:
-        return (
-            f"{path} holds {self.rows_held:,} rows of the data that it was fitted on; share it only as you would those"
-        )
-
-    def save(self, path: Path, overwrite: bool = False) -> None:
+    def save(self, path: Path, overwrite: bool = False, in_one: bool = False) -> Path | None:
+        """Gives the private file, if one was written. `in_one` writes a single file that holds all."""
         require_saving(self.name)
+        self.require_whole("to be saved again")
+        learnt = bool(self.method.layout.levels)
+        codec, private = self.codec, np.empty(0, bool)
+        if codec.kind == "table":
+            from gapless.codecs.table.sharing import shared_codec
+
+            codec, private = shared_codec(codec)
+        whole = self._stored(self.codec, self.method.whole_state() if learnt else {})
+        shared = whole if in_one else self._stored(codec, self.method.shared_state(private) if learnt else {})
+        return write_store(path, whole, shared, overwrite)
+
+    def _stored(self, codec: Any, state: Mapping[str, np.ndarray]) -> Stored:
         header = {
             "method": self.name,
             "settings": self.method.settings.model_dump(),
             "seed": self.method.run.seed,
             "effort": self.method.run.effort,
-            "codec": self.codec.model_dump(),
+            "codec": codec.model_dump(mode="json", fallback=lambda v: v.item() if hasattr(v, "item") else str(v)),
+            "options": self.options,
         }
-        write_store(path, header, self.method.state, overwrite)
+        return Stored(
+            header, {**state, **{LOOKUPS + name: each for name, each in getattr(codec, "lookups", {}).items()}}
+        )
 
     @classmethod
     def load(cls, path: Path, device: str = "auto", progress: bool = False) -> Self:
-        header, state = read_store(path)
-        codec = _codec_class(header["codec"]["kind"]).model_validate(header["codec"])
-        method = _method(
-            header["method"], codec, header["settings"], Run(header["seed"], device, header["effort"], progress)
-        )
-        method.state = state
-        return cls(header["method"], codec, method)
+        try:
+            stored, whole = read_store(path)
+            header, arrays = stored.header, stored.arrays
+            lookups = {
+                name.removeprefix(LOOKUPS): arrays.pop(name) for name in list(arrays) if name.startswith(LOOKUPS)
+            }
+            codec = _codec_class(header["codec"]["kind"]).model_validate(header["codec"] | {"lookups": lookups})
+            run = Run(int(header["seed"]), device, float(header["effort"]), progress)
+            method = _method(header["method"], codec, header["settings"], run)
+            method.state = arrays
+            model = cls(
+                header["method"], codec, method, header.get("options", {}), None if whole else private_file(path)
+            )
+            if codec.layout.levels and not arrays:
+                model.require_whole("to fill")
+            if "options" not in header:  # format 1 has no digest, so a trial shows whether its arrays fit together
+                model.complete(np.full((1, len(codec.layout.levels)), np.nan, np.float32), method.fill)
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+            raise damaged(path) from error
+        return model
 
 
 def fit_codec(
-    data: Data, exclude: Sequence[Hashable] = (), tiling: Tiling = Method.tiling
+    data: Data, declared: Declared | None = None, tiling: Tiling = Method.tiling, taming: bool = False
 ) -> "FrameCodec | ImageCodec | TileCodec":
     if getattr(data, "ndim", None) == 2:
-        return _codec_class("table").fit(data, exclude)
-    if exclude:
-        raise InputError("only a table has columns to exclude")
+        return _codec_class("table").fit(data, declared, taming)
+    if declared and (given := declared.model_dump(exclude_defaults=True)):
+        raise InputError(f"{min(given)} is for a table's columns, and these data are images")
     return _codec_class("tiles").fit(data, tiling.side) if tiling.needed(data) else _codec_class("images").fit(data)
 
 
@@ -149,7 +240,7 @@ def require_draws(name: str, layout: Layout | None = None) -> None:
 
 def require_saving(name: str) -> None:
     if not methods.find(name).can_save:
-        raise InputError(f"{name} cannot be saved as plain arrays; every other method can")
+        raise InputError(f"{name} cannot be saved as plain arrays, and a saved imputer runs no code; use pickle for it")
 
 
 def _codec_class(kind: str) -> Any:

@@ -2,20 +2,26 @@
 
 import itertools
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gapless.api.inputs import checked_input, checked_run, remember_columns
+from gapless.base.declared import Declared
 from gapless.base.errors import InputError
-from gapless.codecs.table.columns import Passed
+from gapless.codecs.table import findings
+from gapless.codecs.table.cells import as_frame
 from gapless.codecs.table.frames import FrameCodec
 from gapless.model import Data, Model
+from gapless.trust.intervals import Calibration, Judged
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -26,6 +32,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     method : "auto", "knn", "mice", "mean", "dae", "wae"; for tables "miceforest"; for images "unet", "ce".
     random_state : The seed. None gives another result each time.
     exclude : Names or positions of columns that are passed through, and are no input.
+    only : The columns to fill. The others keep their gaps, and stay inputs.
+    columns : What a column is, such as ``{"zip": {"role": "label"}, "age": {"low": 0}}``. The keys are role, order,
+        low, high, leave (marks for "does not apply") and where (the rows in which it applies).
+    keep : Real values that look like codes for gaps, such as 999.
+    add_indicator : Append a column of flags for each column that had gaps at fit.
     effort : Multiplies the length of all training.
     settings : The method's own, such as ``{"k": 3}``; the keys are those of its section in params.yaml.
     device : "auto", "cpu" or "cuda".
@@ -38,6 +49,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         random_state: int | np.random.RandomState | None = 0,
         *,
         exclude: Sequence[Hashable] = (),
+        only: Sequence[Hashable] = (),
+        columns: Mapping[Any, Mapping[str, Any]] | None = None,
+        keep: Sequence[float] = (),
+        add_indicator: bool = False,
         effort: float = 1.0,
         settings: dict[str, Any] | None = None,
         device: str = "auto",
@@ -46,6 +61,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.method = method
         self.random_state = random_state
         self.exclude = exclude
+        self.only = only
+        self.columns = columns
+        self.keep = keep
+        self.add_indicator = add_indicator
         self.effort = effort
         self.settings = settings
         self.device = device
@@ -55,49 +74,129 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn from X, which may be complete or have gaps. y is ignored."""
         data = checked_input(self, X, fitting=True)
         run = checked_run(self.random_state, self.device, self.effort, self.verbose)
-        exclude = [self.exclude] if isinstance(self.exclude, str) else list(self.exclude)
-        self.model_ = Model.fit(self.method, data, run, self.settings, exclude)
+        declared = Declared.check({k: v for k in Declared.model_fields if (v := getattr(self, k, None)) is not None})
+        if self.add_indicator and getattr(data, "ndim", None) != 2:
+            raise InputError("add_indicator is for a table, and these data are images")
+        self.model_ = Model.fit(self.method, data, run, self.settings, declared)
+        for code, names in (
+            findings.gap_codes(codec).items() if isinstance(codec := self.model_.codec, FrameCodec) else ()
+        ):
+            warnings.warn(
+                f"{findings.named_columns(names)}: {code} looks like a code for gaps, so it stays as it is and is "
+                f"not learnt from; replace it by NaN to have it filled, or pass keep=[{code}] if it is a real value",
+                stacklevel=2,
+            )
         return self
 
     def transform(self, X: Data) -> Data:
         """A copy of X with its gaps filled; everything else, dtypes and index included, is kept."""
         check_is_fitted(self)
-        return self._warn_of_gaps(self.model_.fill(checked_input(self, X, fitting=False)))
+        data = checked_input(self, X, fitting=False)
+        filled = self._warn_of_gaps(self.model_.fill(data))
+        if isinstance(filled, pd.DataFrame) and self._names_its_output:
+            filled = filled.iloc[:, self._places(data, range(self.n_features_in_))]
+        return self._with_indicators(data, filled) if self.add_indicator else filled
 
-    def sample(self, X: Data, n: int = 5) -> list[Data]:
-        """n completed copies of X for multiple imputation; see `gapless.pool`."""
+    def sample(self, X: Data, n: int = 5, *, shift: Mapping[Any, float] | None = None) -> list[Data]:
+        """n completed copies of X for multiple imputation; see `gapless.pool`.
+
+        `shift` adds an amount to a column's draws, to try gaps that are not at random.
+        """
         check_is_fitted(self)
         if not isinstance(n, int | np.integer) or n < 1:
             raise InputError(f"n is {n!r}; allowed: a whole number from 1")
-        copies = list(itertools.islice(self.model_.draws(checked_input(self, X, fitting=False)), n))
+        copies = list(itertools.islice(self.model_.draws(checked_input(self, X, fitting=False), shift=shift), n))
         self._warn_of_gaps(copies[0])
         return copies
 
+    def interval(self, X: Data, level: float = 0.9) -> tuple[Data, Data]:
+        """Two copies of X: each gap holds the low end of its interval in the first, and the high end in the second.
+
+        A label is its fill in both; `filled_cells` gives its probability.
+        """
+        return self._judged(X, level).ends()
+
+    def filled_cells(self, X: Data, level: float = 0.9) -> pd.DataFrame:
+        """A row for each filled cell: row, column, value, low, high, a label's probability, and its source."""
+        return self._judged(X, level).cells()
+
+    @property
+    def rules_(self) -> list[str]:
+        """What was found to hold exactly, such as "total = a + b"."""
+        return findings.rules_found(codec) if isinstance(codec := self.model_.codec, FrameCodec) else []
+
+    @property
+    def roles_(self) -> dict[str, str]:
+        """What each of a table's columns was taken to be."""
+        if not isinstance(codec := self.model_.codec, FrameCodec):
+            return {}
+        return {name: column.role for name, column in zip(codec.names, codec.columns, strict=True)}
+
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write arrays and JSON, from which `load` runs no code. Warns if they hold rows of the data."""
+        """Write arrays and JSON, from which `load` runs no code. Rows of the data, and anything else about one
+        person, go in a second file, PATH.private."""
         check_is_fitted(self)
-        self.model_.save(Path(path), overwrite)
-        if self.model_.rows_held:
-            warnings.warn(self.model_.privacy_note(Path(path)), stacklevel=2)
+        model = replace(self.model_, options=self.model_.options | {"add_indicator": bool(self.add_indicator)})
+        model.save(Path(path), overwrite)
 
     @classmethod
     def load(cls, path: str | Path, device: str = "auto") -> Self:
         model = Model.load(Path(path), checked_run(0, device, 1, False).device)
         settings, run = model.method.settings.model_dump(exclude_defaults=True), model.method.run
         imputer = cls(model.name, run.seed, effort=run.effort, settings=settings or None, device=device)
-        imputer.model_ = model
+        imputer.model_, imputer.add_indicator = model, model.options.get("add_indicator", False)
         if isinstance(codec := model.codec, FrameCodec):
-            excluded = [place for place, column in enumerate(codec.columns) if column == Passed(reason="excluded")]
-            imputer.exclude = [place if codec.unnamed else codec.names[place] for place in excluded] or ()
+            declared = codec.declared.model_dump(exclude_defaults=True)
+            imputer.set_params(**{name: declared[name] for name in declared.keys() & imputer.get_params().keys()})
             remember_columns(imputer, range(len(codec.names)) if codec.unnamed else codec.names)
+        if model.shortfall:
+            warnings.warn(model.shortfall, stacklevel=2)
         return imputer
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        names = super().get_feature_names_out(input_features)
+        flags = [f"missingindicator_{names[place]}" for place in self._table.holed] if self.add_indicator else []
+        return np.array([*names, *flags], object)
+
+    @property
+    def _table(self) -> FrameCodec:
+        assert isinstance(self.model_.codec, FrameCodec)
+        return self.model_.codec
+
+    @property
+    def _names_its_output(self) -> bool:
+        """Under `set_output`, scikit-learn names the columns by position, so they must be in the order of the fit."""
+        own = getattr(self, "_sklearn_output_config", {})
+        return own.get("transform", get_config()["transform_output"]) != "default"
+
+    def _places(self, data: Data, at_fit: Sequence[int]) -> list[int]:
+        matched = self._table.matched(data)
+        if absent := [self._table.names[place] for place in at_fit if place not in matched]:
+            raise InputError(f"column {absent[0]!r} was seen at fit, and is missing now")
+        return [matched[place] for place in at_fit]
+
+    def _with_indicators(self, data: Data, filled: Data) -> Data:
+        flags = as_frame(data).iloc[:, self._places(data, self._table.holed)].isna()
+        if isinstance(filled, np.ndarray):
+            return np.hstack([filled, flags.to_numpy(filled.dtype)])
+        return pd.concat([filled, flags.set_axis(self.get_feature_names_out()[self.n_features_in_ :], axis=1)], axis=1)
+
+    def _judged(self, X: Data, level: float) -> Judged:
+        check_is_fitted(self)
+        calibration = Calibration.of(self.model_, level)
+        return Judged.of(self.model_, self._table.read(checked_input(self, X, fitting=False)), calibration)
 
     def _warn_of_gaps(self, filled: Data) -> Data:
         if isinstance(codec := self.model_.codec, FrameCodec):
-            for name, reason in codec.left_alone(filled):
-                if reason != "excluded":
-                    warnings.warn(f"column {name!r} keeps its gaps: it is {reason}", stacklevel=4)
+            for name, reason in findings.left_alone(codec, filled):
+                warnings.warn(f"column {name!r} keeps its gaps: it is {reason}", stacklevel=4)
         return filled
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Trained in full, so that a pickle's first fill is as quick as its others."""
+        if hasattr(self, "model_"):
+            self.model_.prepared()
+        return dict(super().__getstate__())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

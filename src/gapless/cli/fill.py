@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gapless.base.errors import InputError
 from gapless.cli.cluster import mapper
-from gapless.cli.job import Job
+from gapless.cli.job import Job, saved_note
 from gapless.cli.options import given
 from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.fill import FillOptions
@@ -31,13 +31,11 @@ def main(options: FillOptions) -> None:
         temporary = [stack.enter_context(new_file(path, options.overwrite)) for path in outputs]
         summary = job.write(model, temporary, spread)
         if options.save:
-            model.save(options.save, options.overwrite)
+            private = model.save(options.save, options.overwrite)
     print(*summary, sep="\n")
     print(f"Wrote {outputs[0]}" + (f" to {outputs[-1].name}" if len(outputs) > 1 else "") + f" with {method}.")
     if options.save:
-        print(
-            f"Saved the imputer. {model.privacy_note(options.save)}." if model.rows_held else f"Saved {options.save}."
-        )
+        print(saved_note(options.save, private))
 
 
 def _job(options: FillOptions, model: Model | None) -> Job:

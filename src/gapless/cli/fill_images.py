@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.progress import progress
 from gapless.base.run import Run, generator
@@ -120,7 +121,7 @@ class ArrayJob:
             min(60_000, max(1, SAMPLE_VALUES // self.arrays[0][0].size // len(self.arrays))),
         )
         sample = np.concatenate([array[np.sort(rng.permutation(len(array))[:count])] for array in self.arrays])
-        return Model.fit(method, sample, run, exclude=self.exclude)
+        return Model.fit(method, sample, run, declared=Declared(exclude=self.exclude))
 
     def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
         array = self.arrays[0]

@@ -1,23 +1,27 @@
 """`gapless fill` on a table file."""
 
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.progress import progress
 from gapless.base.run import Run, generator
 from gapless.cli.cluster import Mapper
-from gapless.cli.job import completions
 from gapless.cli.options.fill import FillOptions
+from gapless.cli.table_work import Done, TableWork
 from gapless.codecs.table.columns import Category, Passed
+from gapless.codecs.table.findings import doubts
 from gapless.codecs.table.frames import FrameCodec, require_column
 from gapless.formats.table.files import TableFile, open_table
 from gapless.formats.table.notation import Hints
 from gapless.model import Model
+from gapless.trust.errors import column_errors
+from gapless.trust.summary import Summary
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 4_000_000
@@ -26,6 +30,7 @@ SAMPLE_CELLS = 4_000_000
 class TableJob:
     def __init__(self, options: FillOptions, model: Model | None) -> None:
         self.exclude, self.draws = options.exclude, options.draws
+        self.declared = Declared.check(options.declared() | {"keep": options.keep})
         labels, passed, known = _kinds_at_fit(model) if model else (set(), set(), set())
         if model and not passed.issuperset(self.exclude):
             raise InputError("--exclude takes effect when fitting; the saved imputer uses that column")
@@ -38,19 +43,24 @@ class TableJob:
         self.sample, self.rows = self.file.sample(rows, generator(options.run.seed, "sample"))
 
     def fit(self, method: str, run: Run) -> Model:
-        return Model.fit(method, self.sample, run, exclude=self.exclude, drawing=bool(self.draws))
+        model = Model.fit(method, self.sample, run, declared=self.declared, drawing=bool(self.draws))
+        assert isinstance(model.codec, FrameCodec)
+        for doubt in doubts(model.codec):
+            raise doubt
+        return model
 
     def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
-        counts = np.zeros((2, len(self.file.names)), int)
-        work = partial(_fill_chunk, self.file, model, self.draws)
+        assert isinstance(model.codec, FrameCodec)
+        tallies = []
+        work = partial(_fill_chunk, self.file, TableWork(model.prepared(bool(self.draws)), self.draws))
         with ExitStack() as stack:
             writers = [stack.enter_context(self.file.writer(path)) for path in paths]
-            for copies, gaps in progress(spread(work, enumerate(self.file.chunks())), "chunks filled", True):
-                counts += gaps
-                for write, copy in zip(writers, copies, strict=True):
+            for done in progress(spread(work, enumerate(self.file.chunks())), "chunks filled", True):
+                tallies.append(done.tally)
+                for write, copy in zip(writers, done.copies, strict=True):
                     write(copy)
-        assert isinstance(model.codec, FrameCodec)
-        return _summary(model.codec, self.file.names, counts, self.rows)
+        errors = {} if self.draws else column_errors(model, self.sample, refit=True)
+        return Summary.of(model.codec, self.sample, self.rows, reduce(add, tallies), errors).lines()
 
 
 def _kinds_at_fit(model: Model) -> tuple[set[str], set[str], set[str]]:
@@ -63,31 +73,8 @@ def _kinds_at_fit(model: Model) -> tuple[set[str], set[str], set[str]]:
     return set(labels), passed, {str(label) for each in labels.values() for label in each}
 
 
-def _fill_chunk(
-    file: TableFile, model: Model, draws: int | None, item: tuple[int, Any]
-) -> tuple[list[Any], np.ndarray]:
-    """The chunk's completed copies, and each column's gaps before and after."""
+def _fill_chunk(file: TableFile, work: TableWork, item: tuple[int, Any]) -> Done:
     number, chunk = item
     frame, refill = file.open(chunk)
-    filled = completions(model, frame, draws, number)
-    return [refill(copy) for copy in filled], np.array([frame.isna().sum(), filled[0].isna().sum()])
-
-
-def _summary(codec: FrameCodec, names: list[str], counts: np.ndarray, rows: int) -> list[str]:
-    same = codec.names == names or codec.unnamed
-    columns = (
-        codec.columns if same else [dict(zip(codec.names, codec.columns, strict=True)).get(name) for name in names]
-    )
-    shown = [name if name.isprintable() and name else repr(name) for name in names]
-    width = min(32, max(map(len, shown)))
-    lines = []
-    for name, column, (before, after) in zip(shown, columns, counts.T, strict=True):
-        if column is None or isinstance(column, Passed):
-            outcome = f"left alone: {column.reason if column else 'new since the fit'}" + (
-                f", with {after:,} gaps" if after else ""
-            )
-        else:
-            kind = "whole number" if column.kind == "number" and column.grid else column.kind
-            outcome = f"filled {before:,} ({kind})" if before else f"no gaps ({kind})"
-        lines.append(f"{name:<{width}}  {outcome}")
-    return [*lines, f"Filled {(counts[0] - counts[1]).sum():,} cells in {rows:,} rows."]
+    done = work(frame, frame.isna().to_numpy(), number)
+    return replace(done, copies=[refill(copy) for copy in done.copies])

@@ -1,7 +1,6 @@
 """What `gapless fill` needs from each kind of input."""
 
 import itertools
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -19,7 +18,13 @@ class Job(Protocol):
 
 def completions(model: Model, data: Data, draws: int | None, chunk: int) -> list[Data]:
     """One chunk's point fill, or its draws. The job shows the progress, and the method does not."""
-    model.method.run = replace(model.method.run, progress=False)
+    model = model.with_run(progress=False)
     return (
         list(itertools.islice(model.draws(data, str(chunk) if chunk else ""), draws)) if draws else [model.fill(data)]
     )
+
+
+def saved_note(path: Path, private: Path | None) -> str:
+    if private is None:
+        return f"Saved {path}."
+    return f"Saved {path}, which can be shared, and {private}, which holds what is about single rows or people."

@@ -13,6 +13,7 @@ import numpy as np
 from gapless.codecs.domain import Domain
 
 MOST_INDICATORS = 64  # a column's rarer levels share the all-zero code
+MOST_ONE_HOT = 8_192  # columns that a linear model of them all can take
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,12 @@ class Layout:
         for column in np.flatnonzero(self.categorical).tolist():
             x[:, column] = wide[:, self.block(column)].argmax(1)
         return x
+
+
+def too_wide(layout: Layout) -> str | None:
+    if len(layout.owner) <= MOST_ONE_HOT:
+        return None
+    return f"takes {MOST_ONE_HOT:,} numbers and category levels at most, and these data have {len(layout.owner):,}"
 
 
 def observed_mean(x: np.ndarray) -> np.ndarray:

@@ -10,15 +10,15 @@ from gapless.methods.base import Method
 
 class Auto(Method[Settings]):
     schema = Settings
-    can_draw = True
+    can_draw = taming = True
 
     @classmethod
     def for_layout(cls, layout: Layout) -> type[Method[Any]]:
         if layout.image:
             return methods.find("unet")
-        from gapless.methods.tables.blend.table import Blend  # here, so that images do not depend on it
+        from gapless.methods.tables.auto import TableAuto  # here, so that images do not depend on it
 
-        return Blend
+        return TableAuto
 
 
 METHOD = Auto

@@ -1,7 +1,9 @@
 """The contract of a method: matrices with NaN for gaps in, matrices out."""
 
+import copy
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -11,6 +13,26 @@ from gapless.base.tiling import Tiling
 from gapless.codecs.layout import Layout
 
 S = TypeVar("S", bound=Settings)
+State = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Assessed:
+    """Fills, and how sure each is. Only the cells at the gaps are used."""
+
+    filled: np.ndarray
+    doubt: np.ndarray  # a number's likely error, in the matrix's units; a label's chance of being wrong
+    by_context: np.ndarray | None = None  # the cells that other rows, near in time or in the group, gave
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Observed cells that were filled as if they were gaps, by a model that had not learnt from them."""
+
+    column: np.ndarray
+    truth: np.ndarray
+    guess: np.ndarray
+    doubt: np.ndarray  # as in `Assessed`; these cells calibrate it
 
 
 class Method(ABC, Generic[S]):
@@ -19,7 +41,9 @@ class Method(ABC, Generic[S]):
     schema: type[S]
     takes: ClassVar[tuple[str, ...]] = ("tables", "images")
     can_draw: ClassVar[bool] = False
+    can_assess: ClassVar[bool] = False
     can_save: ClassVar[bool] = True
+    taming: ClassVar[bool] = False  # whether a table goes through the Scale and Rules steps for it
     most_rows: ClassVar[int | None] = 100_000  # of a longer table, it learns from so many random ones
     tiling: ClassVar[Tiling] = Tiling()
 
@@ -27,7 +51,7 @@ class Method(ABC, Generic[S]):
         self.layout = layout
         self.settings = settings
         self.run = run
-        self.state: dict[str, np.ndarray] = {}  # "donors" is for rows of the data, "curve" for (epoch, loss)
+        self.state: State = {}  # "donors" is for rows of the data, "curve" for (epoch, loss)
 
     @classmethod
     def for_layout(cls, layout: Layout) -> "type[Method[Any]]":
@@ -50,3 +74,34 @@ class Method(ABC, Generic[S]):
     def draw(self, x: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
         """Like `fill`, but random. Equal numbers share one draw of the model's parameters."""
         raise NotImplementedError
+
+    def assess(self, x: np.ndarray) -> Assessed:
+        raise NotImplementedError
+
+    def has_held_out(self) -> bool:
+        return self.can_assess
+
+    def held_out(self) -> HeldOut:
+        raise NotImplementedError
+
+    def prepare(self, drawing: bool) -> None:
+        """Do now any training that `fit` left for the first fill, or for the first draw."""
+
+    def whole_state(self) -> State:
+        return self.state
+
+    def shared_state(self, private: np.ndarray) -> State:
+        """A state that holds no rows and nothing about one person; empty if the method cannot fill without those.
+
+        `private` marks the one-hot columns of a table that few people have.
+        """
+        return self.state if self.layout.image and "donors" not in self.state else {}
+
+    def shortfall(self) -> str:
+        """What filling from `shared_state` alone costs, if anything; it follows the method's name."""
+        return ""
+
+    def with_run(self, run: Run) -> Self:
+        other = copy.copy(self)
+        other.run = run
+        return other

@@ -15,7 +15,13 @@ from gapless.base.threads import slices, thread_map
 from gapless.codecs.layout import observed_mean
 from gapless.methods.base import Method
 
+# These set the speed alone, and never a fill. Each was chosen by timing MNIST and narrow tables.
 GROUP = 16  # donors are first screened in groups, by each group's nearest
+SPARE = 5  # places on a shortlist beyond those that it is expected to need
+GROWTH = 4  # of a shortlist that proved too short
+WIDE_ROW = 200  # columns; wide rows need tall products, and narrow ones the cache
+WIDE_CELLS, NARROW_CELLS = 2**24, 2**21  # distances at a time
+ROUNDING = 1e-5  # a bound on float32's relative error in a product; a donor within it is ranked exactly
 
 
 class KnnSettings(Settings):
@@ -34,13 +40,13 @@ class Neighbours:
         self.squares = self.complete**2
         values = np.nan_to_num(donors[~full])
         self.terms = np.hstack([values, values**2, seen[~full]])
-        self.shortlist = k + 5 if full.all() else int(2 * k / seen.mean().clip(0.05)) + 10
+        self.shortlist = k + SPARE if full.all() else int(2 * k / seen.mean().clip(0.05)) + 2 * SPARE
 
     def fill(self, x: np.ndarray, show: bool = False) -> np.ndarray:
         # Sorting by mask lets a chunk's rows share a product; equal rows are filled once.
         keys = np.hstack([np.packbits(np.isnan(x), axis=1), np.ascontiguousarray(x).view(np.uint8)])
         _, first, back = np.unique(keys.view(f"V{keys.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-        cells = 2**24 if x.shape[1] > 200 else 2**21  # wide rows need tall products; narrow ones, the cache
+        cells = WIDE_CELLS if x.shape[1] > WIDE_ROW else NARROW_CELLS
         chunks = slices(len(first), min(512, max(64, cells // len(self.donors))))
         filled = thread_map(lambda chunk: self._fill_chunk(x[first[chunk]]), chunks)
         return np.concatenate(list(progress(filled, "knn", show, len(chunks))))[back]
@@ -55,10 +61,16 @@ class Neighbours:
                 rows = todo[part]
                 places, bound = nearest(distances, rows, count)
                 filled[rows], sure[part] = self._average(x[rows], self.order[places], bound)
-            todo, count = todo[~sure], 4 * count
+            todo, count = todo[~sure], GROWTH * count
         return filled
 
     def _distances(self, x: np.ndarray) -> np.ndarray:
+        """With gaps as 0, and s and t marking the cells that a row x and a donor v have:
+
+        distance = (x^2 . t - 2 x . v + s . v^2) / (s . t).
+
+        For a complete donor t is 1, and s . v^2 is shared by all rows with the same gaps.
+        """
         seen = (~np.isnan(x)).astype(np.float32)
         x = np.nan_to_num(x)
         distances = np.empty((len(x), len(self.donors)), np.result_type(x, self.donors))
@@ -92,7 +104,7 @@ class Neighbours:
         filled = x.copy()
         means = np.where(usable, values, 0).sum(1, dtype=np.float64) / found.clip(1)
         filled[rows, columns] = np.where(found > 0, means, self.mean[columns])
-        rounding = 1e-5 * (np.nanmean(x**2, 1) + np.where(np.isinf(bound), 0, bound))
+        rounding = ROUNDING * (np.nanmean(x**2, 1) + np.where(np.isinf(bound), 0, bound))
         doubtful = (found < self.available[columns]) | (usable & (exact >= (bound - rounding)[:, None])[rows]).any(1)
         return filled, (np.bincount(rows, doubtful, len(x)) == 0) | np.isinf(bound)
 

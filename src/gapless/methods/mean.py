@@ -4,7 +4,7 @@ import numpy as np
 
 from gapless.base.settings import Settings
 from gapless.codecs.layout import observed_mean
-from gapless.methods.base import Method
+from gapless.methods.base import Method, State
 
 
 class Mean(Method[Settings]):
@@ -16,6 +16,11 @@ class Mean(Method[Settings]):
 
     def fill(self, x: np.ndarray) -> np.ndarray:
         return np.broadcast_to(self.state["fill"], x.shape)
+
+    def shared_state(self, private: np.ndarray) -> State:
+        return (
+            self.state if self.layout.image else {"fill": np.where(private[self.layout.starts], 0, self.state["fill"])}
+        )
 
 
 METHOD = Mean

@@ -8,10 +8,10 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from gapless.base.settings import Settings
 from gapless.base.tiling import Tiling
-from gapless.codecs.layout import Layout
-from gapless.methods.base import Method
+from gapless.codecs.layout import Layout, too_wide
+from gapless.methods.base import Method, State
 from gapless.methods.linear.factors import Factors
-from gapless.methods.linear.gaussian import Gaussian, fit_linear, restore_linear, too_wide
+from gapless.methods.linear.gaussian import Gaussian, fit_linear, restore_linear, shared_linear
 
 
 class MiceSettings(Settings):
@@ -45,6 +45,9 @@ class Mice(Method[MiceSettings]):
             held = np.isnan(x) & ((filled < 0) | (filled > 1))
             filled = self._model.fill(np.where(held, filled.clip(0, 1), x))
         return self.layout.collapse(filled)
+
+    def shared_state(self, private: np.ndarray) -> State:
+        return self.state if self.layout.image else asdict(shared_linear(self._model, self.layout, private))
 
 
 METHOD = Mice

@@ -16,7 +16,7 @@ class FillOptions(ColumnOptions, ReadingOptions, RunningOptions):
 
     input: Path = positional(type=Path, help="a table, a .npy array, an image, or a folder of images")
     output: Path = option("-o", default=MISSING, type=Path)
-    method: str | None = option(choices=methods.names(), help="default: auto")
+    method: str | None = option(help=f"{', '.join(methods.names())} (default: auto), or your own as MODULE:CLASS")
     draws: int | None = option(type=whole, metavar="N", help="write N random completions, for multiple imputation")
     save: Path | None = option(type=Path, metavar="FILE", help="keep the fitted imputer")
     model: Path | None = option(type=Path, metavar="FILE", help="apply a saved imputer, and fit none")

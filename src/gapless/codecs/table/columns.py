@@ -1,146 +1,199 @@
-"""One column's coding: decided at fit, replayed on new data, and stored as JSON."""
+"""One column's coding: decided at fit by `profile`, replayed on new data, and stored as JSON.
 
-from decimal import Decimal
+A column's `values` are floats in its own units, or the ranks of its labels. Its `codes` are what a method sees.
+"""
+
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from gapless.base.errors import InputError
+from gapless.codecs.domain import Domain
+from gapless.codecs.table.quantities import Calendar, as_floats, from_calendar, to_calendar, typed_like
 
-FEWEST_KEYS = 10  # with no more distinct values than this, short text is a category
-FREE_TEXT_LENGTH = 40
-NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
-TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta"}
-FARTHEST = 1e6  # standard deviations; keeps squares of new data finite in float32
+FARTHEST = 1e6  # codes; keeps squares of new data finite in float32
+FEWEST_PEOPLE = 5  # what fewer share is private: the usual least cell of official statistics
+Label = bool | int | float | str
 
 
-class Number(BaseModel):
-    """Numbers, and times as seconds. Fills keep to the observed range and grid."""
+class Modelled(BaseModel, frozen=True):
+    fill: bool = True  # if not, it is only an input
+    leave: list[str] = []  # marks that stay as typed, and are gaps to a method
+    where: dict[str, list[str]] = {}  # the rows in which it applies, by other columns' values
+
+    def unmarked(self, column: pd.Series) -> pd.Series:
+        return column.mask(among(column, self.leave)) if self.leave else column
+
+
+class Number(Modelled, frozen=True):
+    """Numbers and times."""
 
     kind: Literal["number", "time"]
-    centre: float
-    scale: float
-    low: float
-    high: float
-    grid: float  # 1 for whole numbers, 86400 for dates, 0 for none
+    calendar: Calendar | None = None
+    domain: Domain = Domain()
+    step: tuple[float, float] | None = None  # (a, b): values are a + k b, coarser than the grid, as Mondays are
+    figures: int | None = None  # significant ones
+    voids: list[tuple[float, float]] = []  # stretches that the values avoid, in order
+    circle: tuple[float, float] | None = None  # (cut, period): values from the cut on count as a period less
+    fences: tuple[float, float] | None = None  # values beyond them are slips
+    seen: tuple[float, float] | None = None  # the range at fit, which is private
+    people: int = 0  # how many have a value
 
-    @classmethod
-    def fit(cls, column: pd.Series, kind: Literal["number", "time"]) -> "Number":
-        values = as_floats(column, kind)
-        seen = values[~np.isnan(values)]
-        grids = (86400.0, 60.0, 1.0) if kind == "time" else (1.0,)
-        grid = next((grid for grid in grids if not (seen % grid).any()), 0.0)
-        size = np.abs(seen).max() or 1.0
-        centre, scale = (seen / size).mean() * size, (seen / size).std() * size
-        low, high = seen.min(), seen.max()
-        return cls(kind=kind, centre=centre, scale=scale if low < high else 1.0, low=low, high=high, grid=grid)
+    @property
+    def levels(self) -> int:
+        return 0
 
-    def encode(self, column: pd.Series) -> np.ndarray:
-        return ((as_floats(column, self.kind) - self.centre) / self.scale).clip(-FARTHEST, FARTHEST)
+    @property
+    def role(self) -> str:
+        if self.kind == "time" or self.calendar:
+            return "time"
+        return "whole number" if self.domain.grid >= 1 and self.domain.grid % 1 == 0 else "number"
 
-    def decode(self, codes: np.ndarray, column: pd.Series) -> Any:
-        values = codes.astype(np.float64) * self.scale + self.centre
-        grid = self.grid or float(column.dtype.kind in "iu")
-        values = values.clip(self.low, self.high)
-        if grid:
-            values = np.round(values / grid) * grid + 0.0  # the sum turns -0.0 into 0.0
-        example = next(iter(column.dropna().head(1)), None)
-        if self.kind == "time":
-            return _times(values, column, example)
-        if isinstance(example, Decimal):
-            return [Decimal(value).quantize(example) for value in values]
+    @property
+    def in_seconds(self) -> bool:
+        return self.calendar == "ymd" or (self.kind == "time" and not self.calendar)
+
+    def values(self, column: pd.Series) -> np.ndarray:
+        values = as_floats(self.unmarked(column), self.kind)
+        if self.circle:
+            return np.where(values >= self.circle[0], values - self.circle[1], values)
+        return from_calendar(values, self.calendar) if self.calendar else values
+
+    def slips(self, values: np.ndarray) -> np.ndarray:
+        low, high = self.fences or (-np.inf, np.inf)
+        return (values < low) | (values > high)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return self.domain.scale.encode(values).clip(-FARTHEST, FARTHEST)
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """The nearest valid values."""
+        values = self.domain.scale.decode(codes)
+        if self.fences:
+            values = values.clip(*self.fences)
+        if self.circle:
+            cut, period = self.circle
+            values = (values - cut) % period + cut - period
+        if self.voids:
+            lows, highs = np.array(self.voids).T
+            last = (np.searchsorted(lows, values) - 1).clip(0)
+            low, high = lows[last], highs[last]
+            inside = (values > low) & (values < high)
+            values = np.where(inside, np.where(values - low < high - values, low, high), values)
+        if self.figures:
+            values = to_figures(values, self.figures)
+        return self.rounded(values)
+
+    def rounded(self, values: np.ndarray, way: Any = np.round) -> np.ndarray:
+        """Onto the grid by `way`, and into the bounds."""
+        start, size = self.step or (0.0, self.domain.grid)
+        if size:
+            steps = (values - start) / size
+            decimals = len(np.format_float_positional(self.domain.grid, trim="-").partition(".")[2])
+            values = np.round(start + size * way(np.round(steps, 6)), decimals)
+        return np.clip(values, self.domain.low, self.domain.high) + 0.0  # the sum turns -0.0 into 0.0
+
+    def typed(self, values: np.ndarray, column: pd.Series) -> Any:
+        if self.circle:
+            values = np.round(values % self.circle[1], 9)
+        values = to_calendar(values, self.calendar) if self.calendar else values
+        return typed_like(values, self.unmarked(column), self.kind)
+
+
+class Labelled(BaseModel, frozen=True):
+    labels: list[Label | None] = []  # most frequent first; None stands for one that is private
+
+    def values(self, column: pd.Series) -> np.ndarray:
+        """A label that was not seen at fit is a gap to the method, and stays as it is in the data."""
+        if not self.labels:
+            return np.full(len(column), np.nan)
+        ranks = {text_of(label): rank for rank, label in enumerate(self.labels) if label is not None}
+        codes, labels = pd.factorize(column)
+        return np.array([*(ranks.get(text_of(label), np.nan) for label in labels.tolist()), np.nan])[codes]
+
+    def typed(self, values: np.ndarray, column: pd.Series) -> Any:
+        own = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.dropna().unique()
+        by_text = {text_of(label): label for label in own.tolist()}
+        labels = [None if label is None else by_text.get(text_of(label), label) for label in self.labels]
+        return pd.Series(labels, dtype=object).to_numpy()[values.astype(int)]
+
+
+class Category(Labelled, Modelled, frozen=True):
+    kind: Literal["category"] = "category"
+    order: list[int] = []  # of an ordered label: its ranks, lowest first
+    rare: list[int] = []  # the ranks of labels that few people have
+
+    @property
+    def role(self) -> str:
+        return "ordered category" if self.order else "category"
+
+    @property
+    def levels(self) -> int:
+        return len(self.labels)
+
+    def values(self, column: pd.Series) -> np.ndarray:
+        return super().values(self.unmarked(column))
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
         return values
 
-
-class Category(BaseModel):
-    kind: Literal["category"] = "category"
-    labels: list[bool | int | float | str]  # most frequent first
-
-    @classmethod
-    def fit(cls, counts: pd.Series) -> "Category":
-        ranked = sorted(zip(counts.index.tolist(), counts, strict=True), key=lambda pair: (-pair[1], _key(pair[0])))
-        plain = {_key(label): label if isinstance(label, bool | int | float) else str(label) for label, _ in ranked}
-        return cls(labels=list(plain.values()))
-
-    def encode(self, column: pd.Series) -> np.ndarray:
-        """A label that was not seen at fit is a gap to the method, and stays as it is in the data."""
-        ranks = {_key(label): rank for rank, label in enumerate(self.labels)}
-        codes, labels = pd.factorize(column)
-        return np.array([*(ranks.get(_key(label), np.nan) for label in labels), np.nan])[codes]
-
-    def decode(self, codes: np.ndarray, column: pd.Series) -> Any:
-        own = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.dropna().unique()
-        by_key = {_key(label): label for label in own}
-        labels = pd.Series([by_key.get(_key(label), label) for label in self.labels], dtype=object)
-        return labels.to_numpy()[codes.astype(int)]
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        return codes
 
 
-class Passed(BaseModel):
-    """A column that is neither an input nor filled."""
+class Withheld(Modelled, frozen=True):
+    """In an imputer without its private file: a column that few people have. It is all gaps to the method."""
+
+    kind: Literal["withheld"] = "withheld"
+    fill: bool = False
+    levels: int
+    role: str = "private"
+
+    def values(self, column: pd.Series) -> np.ndarray:
+        return np.full(len(column), np.nan)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    decode = encode
+
+
+Reason = Literal["excluded", "blank", "a key or free text", "a personal detail", "not numbers, times or labels"]
+
+
+class Passed(Labelled, frozen=True):
+    """A column that no method sees. With `labels`, which are private, it takes part in the rules."""
 
     kind: Literal["passed"] = "passed"
-    reason: Literal["excluded", "blank", "a key or free text", "not numbers, times or labels"]
+    reason: Reason
+    repeated: bool = False  # a key that several rows share
+    fill: bool = False  # whether a key may settle its gaps
+
+    @property
+    def role(self) -> str:
+        return "a repeated key" if self.repeated and self.reason != "a personal detail" else self.reason
 
 
-Column = Annotated[Number | Category | Passed, Field(discriminator="kind")]
+Column = Annotated[Number | Category | Withheld | Passed, Field(discriminator="kind")]
 
 
-def fit_column(column: pd.Series) -> Number | Category | Passed:
-    seen = column.dropna()
-    if seen.empty:
-        return Passed(reason="blank")
-    content = pd.api.types.infer_dtype(seen)
-    if content == "complex":
-        raise InputError(f"Complex data not supported: column {column.name!r}")
-    if content in NUMBERS or content in TIMES:
-        return Number.fit(column, "number" if content in NUMBERS else "time")
-    if seen.dtype == object and not seen.map(pd.api.types.is_scalar).all():
-        return Passed(reason="not numbers, times or labels")
-    counts = seen.value_counts().loc[lambda counts: counts > 0]
-    mostly_unique = (counts == 1).sum() > len(seen) / 2
-    if mostly_unique and (len(counts) > FEWEST_KEYS or seen.astype(str).str.len().mean() > FREE_TEXT_LENGTH):
-        return Passed(reason="a key or free text")
-    return Category.fit(counts)
-
-
-def _key(label: object) -> str:
+def text_of(label: object) -> str:
     """Labels match by their text, and 1.0 matches 1, since gaps turn integers into floats."""
     return str(int(label) if isinstance(label, float | np.floating) and label.is_integer() else label)
 
 
-def as_floats(column: pd.Series, kind: str) -> np.ndarray:
-    if column.isna().all():
-        return np.full(len(column), np.nan)
-    if (pd.api.types.infer_dtype(column.dropna()) in TIMES) != (kind == "time"):
-        raise InputError(f"column {column.name!r} held {kind}s at fit, and now holds {column.dtype}")
-    try:
-        if kind == "time":
-            column = _seconds(column)
-        values = column.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"column {column.name!r} should hold {kind}s: {error}") from error
-    if np.isinf(values).any():
-        row = column.index.tolist()[np.isinf(values).argmax()]
-        raise InputError(f"column {column.name!r}, row {row!r} holds an infinity; make it a gap or a number")
-    return values
+def among(column: pd.Series, texts: Collection[str]) -> np.ndarray:
+    """Which cells hold one of these values. Numbers match by value."""
+    numbers = pd.to_numeric(pd.Series(list(texts), dtype=object), errors="coerce").dropna().astype(float)
+    wanted = {*texts, *map(text_of, numbers)}
+    codes, labels = pd.factorize(column)
+    if column.dtype.kind == "f":
+        return np.append(np.isclose(labels.to_numpy(float)[:, None], numbers, 1e-7, 0).any(1), False)[codes]
+    return np.array([*(text_of(label) in wanted for label in labels.tolist()), False])[codes]
 
 
-def _seconds(column: pd.Series) -> pd.Series:
-    """Durations, or wall-clock times since 1970, so that local midnights stay whole days."""
-    if pd.api.types.infer_dtype(column.dropna()).startswith("timedelta"):
-        return pd.to_timedelta(column).dt.total_seconds()
-    return (pd.to_datetime(column).dt.tz_localize(None) - pd.Timestamp(0, unit="s")).dt.total_seconds()
-
-
-def _times(seconds: np.ndarray, column: pd.Series, example: object) -> Any:
-    content = pd.api.types.infer_dtype([example])
-    micro = np.round(seconds * 1e6).astype(np.int64)
-    if column.dtype.kind == "m" or content.startswith("timedelta"):
-        return pd.TimedeltaIndex(micro.astype("m8[us]"))
-    times = pd.DatetimeIndex(micro.astype("M8[us]"))
-    if content == "date":
-        return times.date
-    zone = getattr(column.dtype, "tz", getattr(example, "tzinfo", None))
-    return times.tz_localize(zone, ambiguous=np.zeros(len(times), bool), nonexistent="shift_forward")
+def to_figures(values: np.ndarray, figures: int) -> np.ndarray:
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.array([float(f"{value:.{figures}g}") for value in distinct.tolist()])[places]

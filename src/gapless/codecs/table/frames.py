@@ -1,95 +1,219 @@
-"""The codec between a table and a method's matrix."""
+"""The codec between a table and a method's matrix: Profile, then Rules, then Scale, and back again."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+import pydantic
 
+from gapless.base.declared import ColumnSettings, Declared
 from gapless.base.errors import InputError
+from gapless.base.run import generator
 from gapless.codecs.layout import Layout
-from gapless.codecs.table.columns import Category, Column, Number, Passed, as_floats, fit_column
+from gapless.codecs.table.cells import Table, as_frame, columns_of, with_cells
+from gapless.codecs.table.columns import Category, Column, Number, Passed, Withheld, among, text_of
+from gapless.codecs.table.profile import Profiler, ranked_labels
+from gapless.codecs.table.quantities import as_floats
+from gapless.codecs.table.rules import Field, Rules, find_rules
 
 MOST_COLUMNS = 5_000
 
 
-class FrameCodec(BaseModel):
+@dataclass(frozen=True)
+class Encoded:
+    """A table on its way to a method. Arrays have a column for each of the codec's `used` ones."""
+
+    table: Table
+    columns: list[pd.Series]  # all of the table's
+    places: list[int | None]  # where the used ones are among those; a key may be absent
+    gaps: np.ndarray  # the empty cells
+    slips: np.ndarray
+    values: np.ndarray  # what was observed or settled by a rule; NaN for the rest, marks and slips included
+    x: np.ndarray  # the method's matrix
+
+
+class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
     kind: Literal["table"] = "table"
     names: list[str]
     columns: list[Column]
+    declared: Declared = Declared()
+    gap_codes: dict[int, list[float]] = {}  # suspected ones, by column; they are among its marks
+    holed: list[int] = []  # the columns that had gaps at fit
+    linked: list[int] = []  # keys and personal details that take part in the rules
+    rules: Rules = Rules()
+    lookups: dict[str, np.ndarray] = pydantic.Field({}, exclude=True)  # values by key, which are private
 
     @classmethod
-    def fit(cls, table: pd.DataFrame | np.ndarray, exclude: Sequence[Hashable] = ()) -> "FrameCodec":
-        frame = _as_frame(table)
+    def fit(cls, table: Table, declared: Declared | None = None, taming: bool = False) -> Self:
+        """Every method gets the profile. With `taming`, it also gets the Scale and Rules steps."""
+        frame, declared = as_frame(table), declared or Declared()
         require_width(frame.shape[1])
-        for name in exclude:
-            require_column(list(frame.columns), name)
+        names, series = [str(name) for name in frame.columns], columns_of(frame)
+        excluded, only = (set(places_of(names, each)) for each in (declared.exclude, declared.only))
+        if both := excluded & only:
+            raise InputError(f"column {names[min(both)]!r} is both excluded and to be filled")
+        settings = [ColumnSettings()] * len(names)
+        for name, each in declared.columns.items():
+            where = {names[places_of(names, [other])[0]]: values for other, values in each.where.items()}
+            for place in places_of(names, [name]):
+                settings[place] = each.model_copy(update={"where": where})
+        profiler = Profiler(series, settings, excluded, declared.keep, taming, isinstance(table, pd.DataFrame))
         columns = [
-            Passed(reason="excluded") if name in exclude else fit_column(values) for name, values in frame.items()
+            column.model_copy(update={"fill": False}) if only and place not in only else column
+            for place, column in enumerate(profiler.profile())
         ]
-        return cls(names=[str(name) for name in frame.columns], columns=columns)
+        holed = [place for place, column in enumerate(series) if column.hasnans]
+        codec = cls(names=names, columns=columns, declared=declared, gap_codes=profiler.gap_codes, holed=holed)
+        return codec._with_rules(frame) if taming else codec
 
-    @property
-    def modelled(self) -> list[tuple[int, Number | Category]]:
+    def changed(self, **fields: Any) -> Self:
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
+
+    def _with_rules(self, frame: pd.DataFrame) -> Self:
+        passed = {place: column for place, column in enumerate(self.columns) if isinstance(column, Passed)}
+        linked = [place for place, column in passed.items() if column.repeated or column.reason == "a personal detail"]
+        codec = self.changed(linked=linked if any(passed[place].repeated for place in linked) else []).keyed(frame)
+        values = codec.read(frame).values
+        rules = find_rules(values, codec.fields, generator(0, "rules"))
+        if rules.decisions:
+            return codec.changed(rules=rules, lookups=rules.lookups(values))
+        return self.changed(rules=rules)
+
+    def keyed(self, frame: pd.DataFrame) -> Self:
+        """With the keys of this table, and the values that they decide, in place of those seen at fit."""
+        columns, series = list(self.columns), columns_of(frame)
+        for own, place in zip(self.linked, self._places(frame)[len(self.modelled) :], strict=True):
+            if place is not None:
+                columns[own] = columns[own].model_copy(update={"labels": ranked_labels(series[place])})
+        codec = self.changed(columns=columns, lookups={})
+        return (
+            codec.changed(lookups=self.rules.lookups(codec.read(frame, settle=False).values)) if self.rules else codec
+        )
+
+    @cached_property
+    def modelled(self) -> list[tuple[int, Number | Category | Withheld]]:
+        """The matrix's columns, each with its place in the table."""
         return [(place, column) for place, column in enumerate(self.columns) if not isinstance(column, Passed)]
 
-    @property
+    @cached_property
+    def used(self) -> list[int]:
+        """The places of the modelled columns, and then of the linked ones."""
+        return [*(place for place, _ in self.modelled), *self.linked]
+
+    @cached_property
     def unnamed(self) -> bool:
         return self.names == [str(place) for place in range(len(self.names))]
 
-    def left_alone(self, filled: pd.DataFrame | np.ndarray) -> list[tuple[str, str]]:
-        """The columns that still have gaps, each with the reason."""
-        frame = _as_frame(filled)
-        reasons = {
-            name: column.reason
-            for name, column in zip(self.names, self.columns, strict=True)
-            if isinstance(column, Passed)
-        }
-        names = self.names if self.unnamed or isinstance(filled, np.ndarray) else [str(name) for name in frame.columns]
-        return [
-            (name, reasons.get(name, "new since the fit"))
-            for name, gaps in zip(names, frame.isna().any(), strict=True)
-            if gaps
-        ]
-
-    @property
+    @cached_property
     def layout(self) -> Layout:
-        return Layout(tuple(len(column.labels) if isinstance(column, Category) else 0 for _, column in self.modelled))
+        columns = [column for _, column in self.modelled]
+        return Layout(
+            tuple(column.levels for column in columns),
+            domains={j: column.domain for j, column in enumerate(columns) if isinstance(column, Number)},
+            orders={
+                j: tuple(each.order) for j, each in enumerate(columns) if isinstance(each, Category) and each.order
+            },
+            relations=self.rules.relations,
+        )
 
-    def encode(self, table: pd.DataFrame | np.ndarray) -> np.ndarray:
-        frame = _as_frame(table)
-        found = self._find(table)
-        x = np.empty((len(frame), len(found)), np.float32)
-        for j, (place, column) in enumerate(found):
-            x[:, j] = column.encode(frame.iloc[:, place])
-        return x
+    @cached_property
+    def fields(self) -> list[Field]:
+        return [_field(self.columns[place]) for place in self.used]
 
-    def apply(self, table: Any, fill: Callable[[np.ndarray], np.ndarray]) -> Any:
+    def encode(self, table: Table) -> np.ndarray:
+        return self.read(table).x
+
+    def apply(self, table: Table, fill: Callable[[np.ndarray], np.ndarray]) -> Table:
         """A copy of the table with its gaps taken from `fill(matrix)`."""
-        x = fill(self.encode(table))
-        frame = _as_frame(table).copy()
-        for j, (place, column) in enumerate(self._find(table)):
-            values = frame.iloc[:, place]
-            gaps = values.isna().to_numpy()
-            if gaps.any():
-                frame.isetitem(place, _put(values, gaps, column.decode(x[gaps, j], values)))
-        return frame if isinstance(table, pd.DataFrame) else frame.to_numpy(table.dtype, copy=True)
+        encoded = self.read(table)
+        return self.write(encoded, self.decode(encoded, fill(encoded.x)))
 
-    def _find(self, table: pd.DataFrame | np.ndarray) -> list[tuple[int, Number | Category]]:
-        """Where each modelled column is: by name in a frame, by position in an array."""
+    def read(self, table: Table, settle: bool = True, gaps: np.ndarray | None = None) -> Encoded:
+        """`gaps`, shaped like the table, narrows the cells to fill to some of the empty ones."""
+        columns, places = columns_of(as_frame(table)), self._places(table)
+        values = np.full((len(table), len(places)), np.nan, order="F")
+        empty, slips = (np.zeros(values.shape, bool, order="F") for _ in range(2))
+        for j, (own, place) in enumerate(zip(self.used, places, strict=True)):
+            if place is not None:
+                column = self.columns[own]
+                values[:, j] = column.values(columns[place])
+                empty[:, j] = pd.isna(columns[place].array) if gaps is None else gaps[:, place]
+                slips[:, j] = isinstance(column, Number) and column.slips(values[:, j])
+        values[slips] = np.nan
+        if self.rules and settle:
+            values = self.rules.settle(values, self.lookups)
+        x = np.empty((len(table), len(self.modelled)), np.float32)
+        for j, (_, modelled) in enumerate(self.modelled):
+            x[:, j] = modelled.encode(values[:, j])
+        return Encoded(table, columns, places, empty, slips, values, x)
+
+    def decode(self, encoded: Encoded, x: np.ndarray) -> np.ndarray:
+        """`encoded.values`, completed by valid values from x that keep the rules."""
+        values, free = encoded.values.copy("F"), np.isnan(encoded.values)
+        free[:, len(self.modelled) :] = False
+        for j in np.flatnonzero(free.any(0)).tolist():
+            values[free[:, j], j] = self.modelled[j][1].decode(x[free[:, j], j])
+        return self.rules.enforce(values, free, self.fields, self.lookups) if self.rules else values
+
+    def write(self, encoded: Encoded, values: np.ndarray) -> Table:
+        """A copy of the table with `values` in the cells that are to be filled."""
+        wanted, cells = self.to_fill(encoded, values), {}
+        for j in np.flatnonzero(wanted.any(0)).tolist():
+            column, place = self.columns[self.used[j]], encoded.places[j]
+            assert place is not None and not isinstance(column, Withheld)
+            cells[place] = wanted[:, j], column.typed(values[wanted[:, j], j], encoded.columns[place])
+        return with_cells(encoded.table, encoded.columns, cells)
+
+    def to_fill(self, encoded: Encoded, values: np.ndarray) -> np.ndarray:
+        """The gaps that have a value, in the columns that are filled and the rows where those apply."""
+        wanted = encoded.gaps & ~np.isnan(values) & np.array([self.columns[place].fill for place in self.used], bool)
+        for j, (_, column) in enumerate(self.modelled):
+            for name, allowed in column.where.items():
+                wanted[:, j] &= among(self._completed_column(encoded, values, name), allowed)
+        return wanted
+
+    def _completed_column(self, encoded: Encoded, values: np.ndarray, name: str) -> pd.Series:
+        own = self.names.index(name)
+        j = self.used.index(own) if own in self.used else None
+        place = self.matched(encoded.table).get(own)
+        if place is None:
+            raise InputError(f"column {name!r} says where another applies, and is missing now")
+        series, column = encoded.columns[place], self.columns[own]
+        if j is None or isinstance(column, Withheld) or not column.fill:
+            return series
+        gaps = encoded.gaps[:, j] & ~np.isnan(values[:, j])
+        return with_cells(series.to_frame(), [series], {0: (gaps, column.typed(values[gaps, j], series))}).iloc[:, 0]
+
+    def matched(self, table: Table) -> Mapping[int, int]:
+        """From a column's place at fit to its place now: by name in a frame, by position in an array."""
         names = [str(name) for name in table.columns] if isinstance(table, pd.DataFrame) else None
-        by_position = names is None or self.unnamed
-        if by_position and table.shape[1] != len(self.names):
-            raise InputError(f"X has {table.shape[1]} features, but {len(self.names)} were seen at fit")
-        if names is None or by_position or names == self.names:
-            return self.modelled
-        counts, places = Counter(names), {name: place for place, name in enumerate(names)}
-        for place, _ in self.modelled:
-            if counts[name := self.names[place]] != 1 or self.names.count(name) != 1:
-                raise InputError(f"column {name!r} was seen at fit, and appears {counts[name]} times now")
-        return [(places[self.names[place]], column) for place, column in self.modelled]
+        if names is None or names == self.names or (self.unnamed and set(names) != set(self.names)):
+            if table.shape[1] != len(self.names):
+                raise InputError(f"X has {table.shape[1]} features, but {len(self.names)} were seen at fit")
+            return {place: place for place in range(len(self.names))}
+        counts, places = Counter([*names, *self.names]), {name: place for place, name in enumerate(names)}
+        matched = {own: places[name] for own, name in enumerate(self.names) if name in places and counts[name] == 2}
+        for own in (own for own, _ in self.modelled if own not in matched):
+            name = self.names[own]
+            raise InputError(f"column {name!r} was seen at fit, and appears {names.count(name)} times now")
+        return matched
+
+    def _places(self, table: Table) -> list[int | None]:
+        return list(map(self.matched(table).get, self.used))
+
+
+def _field(column: Number | Category | Withheld | Passed) -> Field:
+    if isinstance(column, Passed):
+        return Field("personal" if column.reason == "a personal detail" else "key")
+    if not isinstance(column, Number):
+        return Field("label")
+    domain = column.domain
+    unit = float(np.ptp(domain.scale.decode(np.array([-0.5, 0.5]))))
+    return Field("time" if column.in_seconds else "number", domain.grid, domain.low, domain.high, unit)
 
 
 def require_width(columns: int) -> None:
@@ -103,31 +227,29 @@ def require_column(names: Sequence[Hashable], name: Hashable) -> None:
         raise InputError(f"there is no column {name!r}; the columns are {known}")
 
 
-def _as_frame(table: pd.DataFrame | np.ndarray) -> pd.DataFrame:
-    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, dtype=table.dtype, copy=False)
-
-
-def _put(column: pd.Series, gaps: np.ndarray, fills: Any) -> pd.Series:
-    """The column with `fills` in its gaps, in its own dtype wherever that can hold them."""
-    column, fills = column.copy(), pd.Series(fills)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.cat.add_categories(pd.Index(fills.unique().tolist()).difference(column.cat.categories))
-    elif gaps.all() and column.dtype.kind == "f" and fills.dtype.kind != "f":  # an empty column is read as float
-        column = column.astype(object)
-    column.iloc[gaps] = fills.astype(column.dtype).array
-    return column
-
-
-def plain_frame(table: pd.DataFrame) -> pd.DataFrame:
-    """The modelled columns alone, as floats and text; a time becomes days since 1970."""
-    columns = []
-    for place, column in FrameCodec.fit(table).modelled:
-        values = table.iloc[:, place]
-        if isinstance(column, Category):
-            columns.append(values.astype(object).astype("str"))
+def places_of(names: list[str], wanted: Sequence[Any]) -> list[int]:
+    """By name, or by position where a whole number is no column's name."""
+    places = []
+    for name in wanted:
+        if str(name) not in names and isinstance(name, int | np.integer) and -len(names) <= name < len(names):
+            places.append(int(name) % len(names))
         else:
-            numbers = as_floats(values, column.kind) / (86400 if column.kind == "time" else 1)
-            columns.append(pd.Series(numbers, values.index, name=values.name))
+            require_column(names, str(name))
+            places += [place for place, each in enumerate(names) if each == str(name)]
+    return places
+
+
+def plain_frame(table: pd.DataFrame, declared: Declared | None = None) -> pd.DataFrame:
+    """The modelled columns alone, as floats and text, with marks as gaps; a time becomes days since 1970."""
+    columns, series = [], columns_of(table)
+    for place, column in FrameCodec.fit(table, declared).modelled:
+        values = column.unmarked(series[place])
+        if isinstance(column, Number):
+            numbers = as_floats(values, column.kind) if column.kind == "time" else column.values(values)
+            days = column.kind == "time" or column.calendar == "ymd"
+            columns.append(pd.Series(numbers / (86400 if days else 1), values.index, name=values.name))
+        else:
+            columns.append(values.astype(object).map(text_of, na_action="ignore").astype("str"))
     if not columns:
         raise InputError("no column can be modelled: each is blank, a key or free text")
     return pd.concat(columns, axis=1).reset_index(drop=True)

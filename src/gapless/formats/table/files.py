@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapless.base.errors import InputError
-from gapless.codecs.table.columns import Passed, fit_column
-from gapless.codecs.table.frames import require_width
+from gapless.codecs.table.columns import Passed
+from gapless.codecs.table.frames import FrameCodec, require_width
 from gapless.formats.table import notation
 from gapless.formats.table.delimited import Dialect
 from gapless.formats.table.notation import Hints, Notation
@@ -95,7 +95,7 @@ class TextFile(TableFile):
             if (
                 spelling.kind == "label"
                 and labels.name not in hints.passed
-                and not isinstance(fit_column(labels), Passed)
+                and not isinstance(FrameCodec.fit(labels.to_frame()).columns[0], Passed)
             ):
                 notation.require_clear_labels(cells.iloc[:, place], hints)
         return frame, total

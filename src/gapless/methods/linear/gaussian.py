@@ -16,7 +16,6 @@ from gapless.base.threads import slices, thread_map
 from gapless.codecs.layout import Layout, observed_mean
 from gapless.methods.linear.factors import Factors, fit_factors
 
-MOST_COLUMNS = 8_192
 WIDEST_FULL = 1_500  # one-hot columns; a wider table gets a factor model
 ROUND_BUDGET = 2e9  # operations for the conditional covariances of one round; beyond it, rows are sampled
 
@@ -40,17 +39,19 @@ class Gaussian:
             shift = _solve(self.covariance, ~missing, centred) @ self.covariance
         return np.where(missing, self.mean + shift, x)
 
-    def spread(self, missing: np.ndarray) -> np.ndarray:
+    def gap_covariance(self, missing: np.ndarray) -> np.ndarray:
         """The mean over rows of the gaps' conditional covariance."""
         if missing.mean() <= 0.5:
             return _mean_inverse(self.precision, missing)
         return self.covariance - self.covariance @ _mean_inverse(self.covariance, ~missing) @ self.covariance
 
-
-def too_wide(layout: Layout) -> str | None:
-    if len(layout.owner) <= MOST_COLUMNS:
-        return None
-    return f"takes {MOST_COLUMNS:,} numbers and category levels at most, and these data have {len(layout.owner):,}"
+    def variances(self, missing: np.ndarray) -> np.ndarray:
+        """Each gap's variance given its row's observed cells: the diagonal of P[J, J]^-1."""
+        variances = np.zeros(missing.shape)
+        for rows, columns in _batches(missing):
+            blocks = self.precision.take(_cells(columns, len(self.precision)))
+            variances[rows[:, None], columns] = np.linalg.inv(blocks).diagonal(0, 1, 2)
+        return variances
 
 
 def fit_linear(
@@ -66,6 +67,26 @@ def restore_linear(state: Mapping[str, np.ndarray]) -> Gaussian | Factors:
     if "loadings" in state:
         return Factors(state["mean"], state["loadings"], state["noise"])
     return Gaussian(state["mean"], state["covariance"])
+
+
+def shared_linear(model: Gaussian | Factors, layout: Layout, private: np.ndarray) -> Gaussian | Factors:
+    """The model with its private one-hot columns made constant.
+
+    A label's rare levels are counted as its first. Left out, they would still show as what the others lack of 1.
+    """
+    firsts = layout.starts[layout.categorical & ~private[layout.starts]]
+
+    def merged(values: np.ndarray, total: float = 0) -> np.ndarray:
+        values = values.copy()
+        values[private] = values[firsts] = 0
+        values[firsts] = total - np.add.reduceat(values, layout.starts)[layout.owner[firsts]]
+        return values
+
+    if isinstance(model, Factors):
+        return Factors(merged(model.mean, 1), merged(model.loadings), np.where(private, 1, model.noise))
+    noise = private.astype(float)
+    noise[firsts] = 0.01  # keeps the matrix invertible
+    return Gaussian(merged(model.mean, 1), merged(merged(model.covariance).T) + np.diag(noise))
 
 
 def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False) -> Gaussian:
@@ -87,8 +108,8 @@ def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Genera
         filled = model.fill(x)
         mean = filled.mean(0)
         filled -= mean
-        spread = model.spread(missing[rng.permutation(rows)[:affordable]])
-        before, model = model, Gaussian(mean, filled.T @ filled / rows + spread + prior)
+        unseen = model.gap_covariance(missing[rng.permutation(rows)[:affordable]])
+        before, model = model, Gaussian(mean, filled.T @ filled / rows + unseen + prior)
         if np.abs(model.covariance - before.covariance).max() < 1e-3 * model.covariance.diagonal().mean():
             break
     return model

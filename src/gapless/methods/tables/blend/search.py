@@ -8,13 +8,17 @@ from gapless.codecs.layout import Layout
 from gapless.methods.knn import nearest
 
 VOTERS = 28
+LABEL_LENGTH = 0.8  # of a label's code, so that two labels differ about as two numbers usually do
+LARGEST = 8  # standard deviations
 CODE_WIDTH = 12  # a column with more levels is searched by random codes of this length
 CELL = 256  # donors at most
-PROBES = 16  # cells searched for each row
+PROBES = 16  # cells searched for each row, in which about 95% of its true voters lie
 
 
 class Search:
     """Finds each row's nearest completed donors, over the columns that the row has.
+
+    |x - v|^2 over those columns is, up to a constant for the row, [x, seen] . [-2 v, v^2]: one matrix product.
 
     Many donors are first sorted into cells of like ones, and a row is compared with its nearest cells alone.
     Coordinates are rounded to 1/32, which makes float32 products exact for all but extreme rows,
@@ -29,7 +33,9 @@ class Search:
             codes = (
                 np.eye(levels) if levels <= CODE_WIDTH else generator(0, "codes").choice([-1, 1], (levels, CODE_WIDTH))
             )
-            self.codes[column] = (0.8 * codes / np.linalg.norm(codes, axis=1, keepdims=True)).astype(np.float32)
+            self.codes[column] = (LABEL_LENGTH * codes / np.linalg.norm(codes, axis=1, keepdims=True)).astype(
+                np.float32
+            )
         points = self._points(completed)
         cells = _cells(points) if len(points) > 2 * PROBES * CELL else [np.arange(len(points))]
         self.sizes = np.array([len(cell) for cell in cells])  # they differ by 1 at most
@@ -37,11 +43,11 @@ class Search:
         self.places = np.unique(self.members, return_index=True)[1]
         self.terms = np.hstack([-2 * points, points[:, : len(self.numbers)] ** 2])[self.members].mT.copy()
         self.centres = _rounded(self.terms.mean(2).T)
-        self.spreads = points[self.members].var(1).sum(1)
+        self.scatters = points[self.members].var(1).sum(1)
 
     def _points(self, x: np.ndarray) -> np.ndarray:
         parts = [codes[np.nan_to_num(x[:, j]).astype(int)] * ~np.isnan(x[:, [j]]) for j, codes in self.codes.items()]
-        return _rounded(np.hstack([np.nan_to_num(x[:, self.numbers]).clip(-8, 8), *parts]))
+        return _rounded(np.hstack([np.nan_to_num(x[:, self.numbers]).clip(-LARGEST, LARGEST), *parts]))
 
     def __call__(self, x: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         """(rows, voters) donor numbers; `own` names each row's own donor, which is left out."""
@@ -51,9 +57,9 @@ class Search:
 
         def search(part: slice) -> np.ndarray:
             rows = np.arange(len(queries[part]))
-            # The mean distance to a cell's members, less their spread, is the distance to its centre.
-            spreads = (~np.isnan(x[part])).mean(1, keepdims=True) * self.spreads
-            probed = nearest(queries[part] @ self.centres - spreads, rows, PROBES)[0]
+            # The mean distance to a cell's members, less their scatter, is the distance to its centre.
+            scatters = (~np.isnan(x[part])).mean(1, keepdims=True) * self.scatters
+            probed = nearest(queries[part] @ self.centres - scatters, rows, PROBES)[0]
             distances = self._distances(queries[part], probed)
             if own is not None:
                 cell, slot = np.divmod(self.places[own[part]], size)

@@ -8,6 +8,7 @@ from gapless.base.threads import slices, thread_map
 from gapless.codecs.layout import Layout
 
 Arrays = dict[str, np.ndarray]
+SPLIT_COLUMNS, SPLIT_ROWS = 0.4, 5  # the share of the columns tried at a node, and the rows that it needs
 
 
 def grow(layout: Layout, x: np.ndarray, completed: np.ndarray, count: int, rng: np.random.Generator) -> Arrays:
@@ -26,7 +27,7 @@ def grow(layout: Layout, x: np.ndarray, completed: np.ndarray, count: int, rng: 
         targets = wide[rows, layout.block(column)].astype(np.float64)
         random = np.random.RandomState(seeds[column])
         with config_context(skip_parameter_validation=True):
-            model = ExtraTreeRegressor(max_features=0.4, min_samples_split=5, random_state=random)
+            model = ExtraTreeRegressor(max_features=SPLIT_COLUMNS, min_samples_split=SPLIT_ROWS, random_state=random)
             trees = [model.fit(inputs, targets, check_input=False).tree_ for _ in range(count)]
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
         children = [

@@ -6,8 +6,8 @@ import numpy as np
 
 from gapless.codecs.layout import Layout
 
-TABLE_SPREAD = 0.25  # how far the weights of all numbers, or all categories, are expected to be from equal
-COLUMN_SPREAD = 0.15  # and one column's from those
+TABLE_LEEWAY = 0.25  # how far the weights of all numbers, or all categories, are expected to be from equal
+COLUMN_LEEWAY = 0.15  # and one column's from those
 
 
 def blend_weights(layout: Layout, guesses: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -21,18 +21,23 @@ def blend_weights(layout: Layout, guesses: np.ndarray, truth: np.ndarray) -> np.
         products[column], counts[column] = errors @ errors.T, held.sum()
     weights = np.empty((parts, len(layout.levels)), np.float32)
     for kind in (layout.categorical, ~layout.categorical):
-        shared = _best_mix(products[kind].sum(0), counts[kind].sum(), np.full(parts, 1 / parts), TABLE_SPREAD)
+        shared = _best_mix(products[kind].sum(0), counts[kind].sum(), np.full(parts, 1 / parts), TABLE_LEEWAY)
         for column in np.flatnonzero(kind).tolist():
-            weights[:, column] = _best_mix(products[column], counts[column], shared, COLUMN_SPREAD)
+            weights[:, column] = _best_mix(products[column], counts[column], shared, COLUMN_LEEWAY)
     return weights[:, layout.owner]
 
 
-def _best_mix(products: np.ndarray, count: float, prior: np.ndarray, spread: float) -> np.ndarray:
-    """Non-negative weights that sum to 1 and minimise the squared error, drawn towards `prior`."""
+def _best_mix(products: np.ndarray, count: float, prior: np.ndarray, leeway: float) -> np.ndarray:
+    """Non-negative weights that sum to 1 and minimise the squared error, drawn towards `prior`:
+
+    w' E w + (mean squared error of the prior) |w - prior|^2 / leeway^2, where E holds the errors' `products`.
+
+    On a given set of parts the best w is proportional to cost^-1 1; there are few sets, so all are tried.
+    """
     if not count:
         return prior
     away = np.eye(len(prior)) - prior  # w @ away = w - prior, since w sums to 1
-    pull = (prior @ products @ prior / count + 1e-9) / spread**2
+    pull = (prior @ products @ prior / count + 1e-9) / leeway**2
     cost = products + pull * away @ away.T + 1e-6 * pull * np.eye(len(prior))
     candidates = []
     for used in map(np.flatnonzero, list(itertools.product((0, 1), repeat=len(prior)))[1:]):

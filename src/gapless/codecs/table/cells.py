@@ -1,0 +1,49 @@
+"""Take a frame or an array apart into columns, and put it together again with new cells."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+Table: TypeAlias = Any  # a DataFrame, or a 2-D array
+
+
+def as_frame(table: Table) -> pd.DataFrame:
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, dtype=table.dtype, copy=False)
+
+
+def columns_of(frame: pd.DataFrame) -> list[pd.Series]:
+    return [column for _, column in frame.items()]
+
+
+def with_cells(table: Table, columns: list[pd.Series], cells: Mapping[int, tuple[np.ndarray, Any]]) -> Table:
+    """A copy of the table in which each column's (rows, values) are put in."""
+    if isinstance(table, np.ndarray):
+        array = table.copy()
+        for place, (rows, values) in cells.items():
+            array[rows, place] = values
+        return array
+    new = {place: _put(column, *cells[place]) if place in cells else column for place, column in enumerate(columns)}
+    frame = pd.DataFrame(new, table.index).set_axis(table.columns, axis=1)
+    frame.attrs = table.attrs
+    return frame
+
+
+def _put(column: pd.Series, rows: np.ndarray, values: Any) -> pd.Series | np.ndarray:
+    """In the column's own dtype, wherever that can hold the values."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        return pd.Series(_put(column.sparse.to_dense(), rows, values), column.index).astype(column.dtype)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == getattr(values, "dtype", np.dtype("O")).kind == "f":
+        array = column.to_numpy(copy=True)
+        array[rows] = values
+        return array
+    column, values = column.copy(), pd.Series(values)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        new = pd.Index(values.dropna().unique().tolist()).difference(column.cat.categories)
+        column = column.cat.add_categories(new)
+    elif column.dtype.kind == "f" and values.dtype.kind != "f" and column.isna().all():  # an empty one reads as float
+        values = values.infer_objects()
+        column = column if values.dtype.kind == "f" else column.astype(object)
+    column.iloc[rows] = values.astype(column.dtype).array
+    return column

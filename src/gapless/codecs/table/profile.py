@@ -1,0 +1,190 @@
+"""The Profile step: each column's role and the values that it can take, from the data and what was declared."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapless.base.declared import ColumnSettings
+from gapless.base.errors import InputError
+from gapless.codecs.table import roles
+from gapless.codecs.table.columns import FEWEST_PEOPLE, Category, Label, Number, Passed, Reason, among, text_of
+from gapless.codecs.table.gap_codes import suspected_codes
+from gapless.codecs.table.numbers import fit_number
+from gapless.codecs.table.orders import find_order, natural_key
+from gapless.codecs.table.quantities import NUMBERS, TIMES, as_floats, content_of, find_calendar
+
+EVIDENCE_ROWS, EVIDENCE_COLUMNS = 2_000, 50  # in which correlations are looked for
+REASONS: dict[str, Reason] = {
+    "excluded": "excluded",
+    "blank": "blank",
+    "key": "a key or free text",
+    "text": "a key or free text",
+    "personal": "a personal detail",
+    "other": "not numbers, times or labels",
+}
+
+
+@dataclass(frozen=True)
+class Profiler:
+    columns: Sequence[pd.Series]
+    settings: Sequence[ColumnSettings]
+    excluded: Collection[int]
+    keep: Sequence[Any]  # real values that look like gap codes
+    taming: bool  # whether numbers also get the Scale step
+    named: bool  # an array's columns are features by position, so none is taken for a key or a code
+
+    def profile(self) -> list[Number | Category | Passed]:
+        return [self._column(place) for place in range(len(self.columns))]
+
+    @cached_property
+    def gap_codes(self) -> dict[int, list[float]]:
+        """By column. A code occurs twice or more in the table; a single such value is a slip."""
+        found = {
+            place: suspected_codes(*np.unique(values[~np.isnan(values)], return_counts=True))
+            for place, values in self._floats.items()
+            if self.settings[place].role in (None, "number", "date")
+        }
+        rows: Counter[float] = sum(map(Counter, filter(None, found.values())), Counter())
+        codes = {
+            place: [code for code in each if rows[code] > 1 and not self._is_real(place, code)]
+            for place, each in found.items()
+        }
+        return {place: each for place, each in codes.items() if each}
+
+    def _is_real(self, place: int, code: float) -> bool:
+        """Kept, in all columns or as `COLUMN=VALUE`, or within a bound that was declared at its end."""
+        kept = [str(entry).removeprefix(f"{self.columns[place].name}=") for entry in self.keep]
+        bound = pd.to_numeric(self.settings[place].low if code < 0 else self.settings[place].high, errors="coerce")
+        return bool(among(pd.Series([code]), kept)[0] or (code >= bound if code < 0 else code <= bound))
+
+    @cached_property
+    def _unmarked(self) -> list[pd.Series]:
+        return [
+            column.mask(among(column, list(map(text_of, each.leave)))) if each.leave else column
+            for column, each in zip(self.columns, self.settings, strict=True)
+        ]
+
+    @cached_property
+    def _floats(self) -> dict[int, np.ndarray]:
+        """Of the columns that are typed as numbers."""
+        return {
+            place: as_floats(column, "number")
+            for place, column in enumerate(self._unmarked)
+            if place not in self.excluded and content_of(column) in NUMBERS
+        }
+
+    @cached_property
+    def _roles(self) -> list[str]:
+        return [self._role(place) for place in range(len(self.columns))]
+
+    def _role(self, place: int) -> str:
+        column, settings = self._unmarked[place], self.settings[place]
+        if place in self.excluded:
+            return "excluded"
+        if np.isnan(self._floats[place]).all() if place in self._floats else column.isna().all():
+            return "blank"
+        content = content_of(column)
+        if content == "complex":
+            raise InputError(f"Complex data not supported: column {column.name!r}")
+        if settings.role or settings.order or settings.bounded:
+            role = settings.role or ("ordered" if settings.order else "number")
+            if role in ("number", "date") and content not in NUMBERS | TIMES:
+                raise InputError(f"column {column.name!r} is declared to hold {role}s, and holds text or labels")
+            return role
+        if place in self._floats:
+            return self._role_of_numbers(place)
+        if content in TIMES:
+            return "date"
+        seen = column.dropna()
+        if not all(map(pd.api.types.is_scalar, seen if content != "string" and seen.dtype == object else seen.head(1))):
+            return "other"
+        if isinstance(seen.dtype, pd.CategoricalDtype) and seen.cat.ordered:
+            return "ordered"
+        return roles.role_of_text(roles.Observed(column.name, seen, 1 - len(seen) / len(column)))
+
+    def _role_of_numbers(self, place: int) -> str:
+        values = self._floats[place]
+        seen = values[~np.isnan(values) & ~np.isin(values, self.gap_codes.get(place, []))]
+        if not self.named or (seen % 1).any():
+            return "number"
+        if find_calendar(np.unique(seen), "number"):
+            return "date"
+        observed = roles.Observed(self.columns[place].name, pd.Series(seen), 1 - len(seen) / len(values))
+        return roles.role_of_whole_numbers(observed, partial(self._follows, place))
+
+    @cached_property
+    def _evidence(self) -> pd.DataFrame:
+        stride = -(-len(self.columns[0]) // EVIDENCE_ROWS)
+        return pd.DataFrame({place: values[::stride] for place, values in self._floats.items()})
+
+    def _follows(self, place: int) -> float:
+        """The column's strongest rank correlation with another, less two of its standard errors."""
+        others = self._evidence.iloc[:, : EVIDENCE_COLUMNS + 1].drop(columns=place, errors="ignore").rank()
+        own = self._evidence[place].rank()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            strength = others.corrwith(own).abs()
+        return float(np.max((strength - 2 * (1 - strength**2) / own.count() ** 0.5).fillna(0).to_numpy(), initial=0))
+
+    @cached_property
+    def _people(self) -> np.ndarray | None:
+        """Whose each row is, by the finest repeated key; None where every row is someone else's."""
+        keys = [
+            pd.factorize(column)[0]
+            for column, role in zip(self.columns, self._roles, strict=True)
+            if role in ("key", "personal") and _repeats(column)
+        ]
+        return max(keys, key=np.max, default=None)
+
+    def _column(self, place: int) -> Number | Category | Passed:
+        column, settings, role = self._unmarked[place], self.settings[place], self._roles[place]
+        if role in REASONS:
+            repeated = role in ("key", "personal") and _repeats(column)
+            return Passed(reason=REASONS[role], repeated=repeated, fill=role == "personal")
+        codes = self.gap_codes.get(place, [])
+        column = column.mask(np.isin(self._floats[place], codes)) if codes else column
+        fitted: Number | Category
+        if role in ("number", "date"):
+            fitted = fit_number(column, settings, role == "date", self._people, self.taming)
+        else:
+            fitted = _fit_category(column, settings, role == "ordered", self._people)
+        where = {str(name): list(map(text_of, values)) for name, values in settings.where.items()}
+        return fitted.model_copy(update={"leave": list(map(text_of, [*settings.leave, *codes])), "where": where})
+
+
+def _repeats(column: pd.Series) -> bool:
+    return bool(column.count() >= 1.2 * column.nunique())
+
+
+def ranked_labels(column: pd.Series) -> list[Label]:
+    """Most frequent first, as values that JSON can hold."""
+    counts = column.value_counts().loc[lambda counts: counts > 0]
+    ranked = sorted(zip(counts.index.tolist(), counts, strict=True), key=lambda pair: (-pair[1], text_of(pair[0])))
+    plain = {text_of(label): label if isinstance(label, bool | int | float) else str(label) for label, _ in ranked}
+    return list(plain.values())
+
+
+def _fit_category(column: pd.Series, settings: ColumnSettings, ordered: bool, people: np.ndarray | None) -> Category:
+    labels = ranked_labels(column)
+    ranks = Category(labels=list(labels)).values(column)
+    seen = ~np.isnan(ranks)
+    held = ranks[seen] if people is None else np.unique(np.c_[ranks, people][seen], axis=0)[:, 0]
+    rare = np.flatnonzero(np.bincount(held.astype(int), minlength=len(labels)) < FEWEST_PEOPLE).tolist()
+    order = _declared_order(column, labels, settings.order) if ordered else find_order(labels)
+    return Category(labels=list(labels), order=order, rare=rare)
+
+
+def _declared_order(column: pd.Series, labels: list[Label], stated: Sequence[Any]) -> list[int]:
+    """As stated, or else as the dtype has it, as a known rating, or as the labels sort with their numbers by value."""
+    if not stated and isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        stated = column.cat.categories.tolist()
+    if not stated:
+        return find_order(labels) or sorted(range(len(labels)), key=lambda rank: natural_key(labels[rank]))
+    places = {text_of(label): place for place, label in enumerate(stated)}
+    if unknown := [label for label in labels if text_of(label) not in places]:
+        raise InputError(f"column {column.name!r} holds {unknown[0]!r}, which its order does not list")
+    return sorted(range(len(labels)), key=lambda rank: places[text_of(labels[rank])])

@@ -1,0 +1,37 @@
+"""Bring an imputer that an earlier release saved to today's format, with the same fills."""
+
+from typing import Any
+
+import numpy as np
+
+FORMAT = 2
+Header, Arrays = dict[str, Any], dict[str, np.ndarray]
+
+
+def migrated(version: int, header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+    return _from_format_1(header, arrays) if version == 1 else (header, arrays)
+
+
+def _from_format_1(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+    """A table's observed ranges become its bounds. How many people have each value is unknown, so all are private."""
+    codec = header["codec"]
+    if codec["kind"] != "table":
+        return header, arrays
+    columns = list(map(_column_from_format_1, codec["columns"]))
+    excluded = [place for place, column in enumerate(columns) if column.get("reason") == "excluded"]
+    unnamed = codec["names"] == [str(place) for place in range(len(columns))]
+    declared = {"exclude": excluded if unnamed else [codec["names"][place] for place in excluded]}
+    if header["method"] == "auto" and arrays:
+        rows, width = arrays["donors"].shape
+        neutral = {"variances": np.zeros(width), "straightness": np.zeros(width), "edges": np.zeros((2, width))}
+        arrays = arrays | neutral | {"rows": np.array(rows)}
+    return header | {"codec": codec | {"columns": columns, "declared": declared}}, arrays
+
+
+def _column_from_format_1(column: Header) -> Header:
+    if column["kind"] == "passed":
+        return column
+    if column["kind"] == "category":
+        return column | {"rare": list(range(len(column["labels"])))}
+    scale = {"centre": column["centre"], "unit": column["scale"]}
+    return {"kind": column["kind"], "domain": {"scale": scale, **{key: column[key] for key in ("low", "high", "grid")}}}

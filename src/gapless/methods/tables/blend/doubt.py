@@ -1,0 +1,58 @@
+"""How wrong each fill is likely to be, learnt from the held-out cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapless.codecs.layout import Layout
+from gapless.methods.tables.blend.parts import Guesses
+
+FLOOR = 0.1  # of a column's usual error, added under each logarithm so that a sign of 0 promises no exact fill
+PRIOR_CELLS = 20  # for which each slope is taken to be 0, and each column's level to be the table's
+
+
+def signs_of_doubt(layout: Layout, guesses: Guesses, mixed: np.ndarray) -> np.ndarray:
+    """(2, rows, columns). For a number: how far the voters disagree, and how far the parts do.
+    For a label, first: the chance that the blend gives to the other levels."""
+    assert guesses.dissent is not None
+    chances = mixed.clip(0, 1)
+    others = 1 - np.maximum.reduceat(chances, layout.starts, 1) / np.add.reduceat(chances, layout.starts, 1).clip(1)
+    listed = layout.categorical & (layout.levels <= layout.widths)
+    return np.stack([np.where(listed, others, guesses.dissent), guesses.wide[:, :, layout.starts].std(0)])
+
+
+@dataclass(frozen=True)
+class ErrorModel:
+    """E |error| = usual[j] * exp(level[j] + slopes . (log(signs / usual[j] + FLOOR) - centres[j])), for column j.
+
+    The signs are the two of `signs_of_doubt`, and the Gaussian's standard deviation, which knows which of the
+    row's cells are missing.
+    """
+
+    usual: np.ndarray
+    centres: np.ndarray
+    slopes: np.ndarray
+    levels: np.ndarray
+
+    @classmethod
+    def fit(cls, columns: int, column: np.ndarray, signs: np.ndarray, errors: np.ndarray) -> "ErrorModel":
+        """A Gamma regression with a logarithmic link, by Fisher scoring; `signs` is (signs, cells)."""
+        counts = np.bincount(column, minlength=columns)
+
+        def by_column(values: np.ndarray, prior: float = 0, cells: float = 1e-9) -> np.ndarray:
+            return (np.bincount(column, values, columns) + prior * cells) / (counts + cells)
+
+        usual = by_column(errors, 0.8) + 1e-6  # with no held-out cell, the error of guessing a Gaussian's mean
+        logs = np.log(signs / usual[column] + FLOOR)
+        centres = np.stack([by_column(each) for each in logs])
+        logs, relative = logs - centres[:, column], errors / usual[column]
+        slopes, gram = np.zeros(len(signs)), logs @ logs.T + PRIOR_CELLS * np.eye(len(signs))
+        for _ in range(8):
+            ratios = relative / np.exp(slopes @ logs)
+            levels = by_column(ratios, ratios.mean() if len(ratios) else 1, PRIOR_CELLS) + 1e-6
+            slopes += np.linalg.solve(gram, logs @ ((ratios / levels[column]).clip(0, 10) - 1) - PRIOR_CELLS * slopes)
+        return cls(usual, centres, slopes, levels)
+
+    def __call__(self, column: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        logs = np.log(signs / self.usual[column] + FLOOR) - self.centres[:, column]
+        return self.usual[column] * self.levels[column] * np.exp(self.slopes @ logs)

@@ -1,0 +1,112 @@
+"""A trained blend, rebuilt from its state."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gapless.base.errors import InputError
+from gapless.base.run import Run
+from gapless.codecs.layout import Layout
+from gapless.methods.base import Assessed, HeldOut, State
+from gapless.methods.linear.gaussian import Gaussian, restore_linear, shared_linear
+from gapless.methods.tables.blend.corrections import go_on_straight, towards_the_mean
+from gapless.methods.tables.blend.doubt import ErrorModel, signs_of_doubt
+from gapless.methods.tables.blend.masked_mlp import MaskedMlp, shared_weights
+from gapless.methods.tables.blend.parts import Guesses, Parts
+from gapless.methods.tables.blend.voters import Voters
+from gapless.nets.training import pick_device, restore
+
+MOST_INVERTED = 200  # one-hot columns; beyond it, each gap's Gaussian variance costs more than its fill
+
+
+@dataclass(frozen=True)
+class Blend:
+    layout: Layout
+    state: State
+    run: Run
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"layout": self.layout, "state": self.state, "run": self.run}  # and no tensor of any device
+
+    @cached_property
+    def parts(self) -> Parts:
+        state = self.state
+        return Parts(
+            self.layout,
+            restore_linear(state),
+            restore(lambda: MaskedMlp(self.layout, int(state["rows"])), state, self.run, "network"),
+            restore(lambda: Voters(self.layout), state, self.run, "voters") if "donors" in state else None,
+            state.get("donors"),
+            state.get("completed"),
+            {name: array for name, array in state.items() if name.startswith("trees.")},
+            pick_device(self.run.device),
+        )
+
+    def fill(self, x: np.ndarray) -> np.ndarray:
+        guesses = self.parts.guesses(x, self.parts.smooth(x))
+        return self._filled(x, guesses, guesses.mixed(self.state["weights"]))
+
+    def _filled(self, x: np.ndarray, guesses: Guesses, mixed: np.ndarray) -> np.ndarray:
+        filled = self.parts.complete(x, mixed, guesses.many)
+        filled = go_on_straight(filled, guesses.wide[0][:, self.layout.starts], self.state)
+        return towards_the_mean(self.layout, filled, self.state)
+
+    def assess(self, x: np.ndarray) -> Assessed:
+        self._require_held_cells()
+        guesses = self.parts.guesses(x, self.parts.smooth(x), dissent=True)
+        mixed, gaps = guesses.mixed(self.state["weights"]), np.isnan(x)
+        signs = self._all_signs(signs_of_doubt(self.layout, guesses, mixed)[:, gaps], gaps, gaps)
+        doubt = np.zeros(x.shape, np.float32)
+        doubt[gaps] = self._doubt(gaps.nonzero()[1], signs)
+        return Assessed(self._filled(x, guesses, mixed), doubt)
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        column, truth, guess, signs = self._held
+        return HeldOut(column, truth, guess, self._doubt(column, signs))
+
+    def _require_held_cells(self) -> None:
+        if "held" not in self.state:
+            raise InputError("this imputer was saved without the held-out cells that measure its errors; fit it anew")
+
+    @cached_property
+    def _held(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The held-out cells' columns, values, guesses and signs of doubt."""
+        self._require_held_cells()
+        held, donors = self.state["held"], self.state["donors"]
+        guesses = np.zeros_like(donors)
+        guesses[held] = self.state["held_guesses"]
+        signs = self._all_signs(self.state["held_signs"], held | np.isnan(donors), held)
+        return held.nonzero()[1], donors[held], towards_the_mean(self.layout, guesses, self.state)[held], signs
+
+    def _all_signs(self, signs: np.ndarray, missing: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """With the Gaussian's standard deviation at the cells, where that is affordable."""
+        gaussian, rows = self.parts.gaussian, cells.any(1)
+        if not isinstance(gaussian, Gaussian) or len(self.layout.owner) > MOST_INVERTED:
+            return signs
+        variances = gaussian.variances(missing[rows][:, self.layout.owner])[:, self.layout.starts]
+        return np.vstack([signs, np.sqrt(variances[cells[rows]].clip(0))])
+
+    @cached_property
+    def _errors(self) -> ErrorModel:
+        column, truth, guess, signs = self._held
+        number = ~self.layout.categorical[column]
+        return ErrorModel.fit(len(self.layout.levels), column[number], signs[:, number], np.abs(truth - guess)[number])
+
+    def _doubt(self, column: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        return np.where(self.layout.categorical[column], signs[0], self._errors(column, signs))
+
+    def shared_state(self, private: np.ndarray) -> State:
+        state, columns = self.state, private[self.layout.starts]
+        if "shared_weights" not in state:
+            return state if "donors" not in state else {}
+        return {
+            **shared_weights(self.layout, state, private),
+            **asdict(shared_linear(self.parts.gaussian, self.layout, private)),
+            **{name: state[name] for name in ("rows", "cost", "straightness")},
+            "variances": np.where(columns, 0, state["variances"]),
+            "edges": np.where(columns, [[-np.inf], [np.inf]], state["edges"]),
+            "weights": state["shared_weights"],
+        }

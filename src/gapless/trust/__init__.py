@@ -1,0 +1,1 @@
+"""How far a table's fills can be trusted: held-out errors, intervals, and what gave each cell."""
