@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 from gapless.cli import fill_table
 from gapless.cli.main import main
-from gapless.formats.table import files as tables
+from gapless.formats.table import delimited
+from gapless.formats.table import table as tables
 from tests.conftest import people, refused
 
 
@@ -34,13 +35,13 @@ def fill(gapless):
 @pytest.mark.parametrize(
     ("template", "gap", "expected"),
     [
-        ("a,b\n1.50,x\n{},x\n2.70,y\n", "", "2.1"),
+        ("a,b\n1.50,x\n{},x\n2.70,y\n", "", "2.10"),
         ("a,b\n1,x\n{},x\n3,y", "?", "2"),
         ("a,b\n1,x\n{},x\n3,y\n", " NA ", "2"),
         ("\ufeffa;b\r\n1,5;x\r\n{};x\r\n2,7;y\r\n", "", "2,1"),
-        ("a;b\n1.000,5;x\n{};x\n3.000,7;y\n", "", "2000,6"),
-        ('a,b\n"1,000",x\n{},x\n"3,000",y\n', "", '"2000"'),
-        ("a,b\r$1.50,x\r{},x\r$2.70,y\r", "#N/A", "$2.1"),
+        ("a;b\n1.000,5;x\n{};x\n3.000,7;y\n", "", "2.000,6"),
+        ('a,b\n"1,000",x\n{},x\n"3,000",y\n', "", '"2,000"'),
+        ("a,b\r$1.50,x\r{},x\r$2.70,y\r", "#N/A", "$2.10"),
         ("a\tb\n10%\tx\n{}\tx\n30%\ty\n", "-", "20%"),
         ("Sales, 2020\n\nid,a,b\n1,1,x\n\n2,{},x\n,,\n3,3,y\n\n", "", "2"),
         ("Sales,,\n,,\nid,a,b\n1,1,x\n2,{},x\n3,3,y\n", "", "2"),
@@ -54,9 +55,9 @@ def fill(gapless):
         ('a,b\n"x, ""y""\nz",1\n{},1\n"x, ""y""\nz",2\n5" nail,2\n', "", '"x, ""y""\nz"'),
         ("a,b\n2020-01-01,1\n{},1\n2020-01-03,2\n", "", "2020-01-02"),
         ("a,b\n13/01/2020,1\n{},1\n15/01/2020,2\n", "", "14/01/2020"),
-        ("a,b\n1/13/2020 10:00,1\n{},1\n1/13/2020 12:00,2\n", "", "01/13/2020 11:00"),
+        ("a,b\n1/13/2020 10:00,1\n{},1\n1/13/2020 12:00,2\n", "", "1/13/2020 11:00"),
         ("a;b\n01.02.2020;1\n{};1\n03.02.2020;2\n", "", "02.02.2020"),
-        ("a,b\n1 Feb 2020,1\n{},1\n3 Feb 2020,2\n", "", "02 Feb 2020"),
+        ("a,b\n1 Feb 2020,1\n{},1\n3 Feb 2020,2\n", "", "2 Feb 2020"),
         ("a,b\n1.5-,x\n{},x\n(2.7),y\n", "", "-2.1"),
         ("a,a\n1,5\n{},5\n3,5\n", "", "2"),
     ],
@@ -72,7 +73,7 @@ def test_only_the_gap_changes(fill, template, gap, expected):
         ("a,b\nx,1\nx,\ny,3\nTotal,4\n", ["row 5", "'Total'", "remove it"], ["--keep", "Total"], "Total,4"),
         ("a,b\nx,1\nx,1\nNA,1\n", ["--keep 'NA'"], ["--keep", "NA"], "NA,1"),
         ("a,b\n01/02/2020,1\n03/02/2020,1\n,1\n", ["day or the month", "--dates"], ["--dates", "dmy"], "02/02/2020,1"),
-        ("a;b\n1,200;1\n1,400;1\n;1\n", ["'1,200'", "--decimal"], ["--decimal", ","], "1,3;1"),
+        ("a;b\n1,200;1\n1,400;1\n;1\n", ["'1,200'", "--decimal"], ["--decimal", ","], "1,300;1"),
         ("a,b\n" + "".join(f"{n},1\n" for n in range(9)) + "oops,1\n", ["row 11", "'oops'"], ["--na", "oops"], "4,1"),
     ],
 )
@@ -189,7 +190,7 @@ def test_draws_are_numbered_files(gapless):
         (["-o", "x.csv", "--save", "in.csv", "--overwrite"], ["the input"]),
         (["-o", "x.csv", "--save", "taken.csv"], ["already exists"]),
         (["-o", "nowhere/x.csv"], ["no folder"]),
-        (["-o", "x.parquet"], ["should end in .csv"]),
+        (["-o", "x.json"], ["x.json", ".parquet, .xlsx"]),
         (["-o", "x.csv", "--exclude", "z"], ["no column 'z'", "'a', 'b'"]),
         (["-o", "x.csv", "--method", "magic"], ["magic", "knn"]),
         (["-o", "x.csv", "--model", "taken.csv"], ["not a saved gapless imputer"]),
@@ -206,7 +207,7 @@ def test_a_refusal_writes_nothing(gapless, options, words):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_a_large_file_streams_in_order_with_what_appears_late(gapless, monkeypatch, suffix):
-    monkeypatch.setattr(tables, "CHUNK_CHARACTERS", 2000)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 2000)
     monkeypatch.setattr(tables, "CHUNK_CELLS", 1000)
     monkeypatch.setattr(fill_table, "SAMPLE_ROWS", 150)
     table = pd.DataFrame({"row": np.arange(3000), "n": [1, None, 3] * 1000, "c": "a", "late": None}).astype(

@@ -1,10 +1,10 @@
 """Where a data set is, and how to read and split it: an entry of params.yaml, or a command's options."""
 
 from pathlib import Path
-from typing import Literal
 
-from pydantic import ConfigDict, Field, PositiveInt
+from pydantic import Field, PositiveInt
 
+from gapless.base.reading import Reading
 from gapless.base.settings import Settings
 
 MOST_MISSING = 0.95
@@ -16,19 +16,11 @@ class Images(Settings):
     size: int | None = Field(None, ge=16, le=128)  # a folder's images are cropped and scaled to this square
 
 
-class Table(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class Table(Reading):
     path: Path
     target: str | None = None
     exclude: list[str] = []
     limit: int | None = Field(None, ge=12)  # rows
-    na: list[str] = []  # these six are the options of `gapless fill`
-    keep: list[str] = []
-    text: list[str] = []
-    decimal: Literal[".", ","] | None = None
-    dates: Literal["dmy", "mdy"] | None = None
-    encoding: str = "utf-8"
 
 
 class Splits(Settings):

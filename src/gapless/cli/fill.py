@@ -12,6 +12,7 @@ from gapless.cli.options.fill import FillOptions
 from gapless.cli.options.reading import ReadingOptions
 from gapless.formats.images import photos
 from gapless.formats.output import new_file, require_free
+from gapless.formats.table.suffixes import is_table
 from gapless.model import Model, require_draws, require_saving
 
 MOST_DRAWS = 1_000
@@ -40,7 +41,7 @@ def main(options: FillOptions) -> None:
 
 def _job(options: FillOptions, model: Model | None) -> Job:
     source, output = options.input, options.output
-    if source.is_dir() or source.suffix.lower() in photos.SUFFIXES:
+    if (source.is_dir() and not is_table(source)) or source.suffix.lower() in photos.SUFFIXES:
         from gapless.cli.fill_images import PhotosJob
 
         if unused := given(options, ColumnOptions, ReadingOptions):
@@ -50,7 +51,7 @@ def _job(options: FillOptions, model: Model | None) -> Job:
         return PhotosJob(options)
     if options.masks or (options.train and source.suffix.lower() != ".npy"):
         raise InputError(f"--masks and --train are for image files, and {source} is none")
-    if output.suffix.lower() not in (source.suffix.lower(), ""):
+    if source.suffix.lower() == ".npy" and output.suffix.lower() not in (".npy", ""):
         raise InputError(f"the output keeps the input's format, so {output} should end in {source.suffix}")
     if source.suffix.lower() == ".npy":
         from gapless.cli.fill_images import ArrayJob

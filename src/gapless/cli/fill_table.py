@@ -10,15 +10,18 @@ from typing import Any
 from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.progress import progress
+from gapless.base.reading import Reading
 from gapless.base.run import Run, generator
 from gapless.cli.cluster import Mapper
+from gapless.cli.options import given
 from gapless.cli.options.fill import FillOptions
+from gapless.cli.options.reading import ReadingOptions
 from gapless.cli.table_work import Done, TableWork
-from gapless.codecs.table.columns import Category, Passed
+from gapless.codecs.table.columns import Labelled, Passed
 from gapless.codecs.table.findings import doubts
 from gapless.codecs.table.frames import FrameCodec, require_column
 from gapless.formats.table.files import TableFile, open_table
-from gapless.formats.table.notation import Hints
+from gapless.formats.table.suffixes import require_writable
 from gapless.model import Model
 from gapless.trust.errors import column_errors
 from gapless.trust.summary import Summary
@@ -29,25 +32,29 @@ SAMPLE_CELLS = 4_000_000
 
 class TableJob:
     def __init__(self, options: FillOptions, model: Model | None) -> None:
-        self.exclude, self.draws = options.exclude, options.draws
-        self.declared = Declared.check(options.declared() | {"keep": options.keep})
-        labels, passed, known = _kinds_at_fit(model) if model else (set(), set(), set())
-        if model and not passed.issuperset(self.exclude):
+        self.draws = options.draws
+        if options.output.suffix:
+            require_writable(options.output)
+        reading = Reading.check(given(options, ReadingOptions))
+        self.declared = Declared.check(options.declared() | {"keep": reading.kept_values})
+        labels, passed = _kinds_at_fit(model) if model else ({}, set())
+        if model and not passed.issuperset(options.exclude):
             raise InputError("--exclude takes effect when fitting; the saved imputer uses that column")
-        text, passed = {*options.text, *labels}, {*self.exclude, *passed}
-        hints = Hints(options.na, {*options.keep, *known}, options.decimal, options.dates, text, passed)
-        self.file = open_table(options.input, hints, options.encoding)
-        for name in (*options.text, *self.exclude):
+        saved = Reading.check(model.options.get("reading")) if model else None
+        self.file = open_table(options.input, reading, passed, labels, saved, self.declared)
+        for name in options.exclude:
             require_column(self.file.names, name)
         rows = min(SAMPLE_ROWS, SAMPLE_CELLS // len(self.file.names))
         self.sample, self.rows = self.file.sample(rows, generator(options.run.seed, "sample"))
+        self.file.require_clear()
+        self.file.convert_to(options.output)
 
     def fit(self, method: str, run: Run) -> Model:
         model = Model.fit(method, self.sample, run, declared=self.declared, drawing=bool(self.draws))
         assert isinstance(model.codec, FrameCodec)
         for doubt in doubts(model.codec):
             raise doubt
-        return model
+        return replace(model, options={"reading": self.file.settled.model_dump()})
 
     def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
         assert isinstance(model.codec, FrameCodec)
@@ -60,21 +67,27 @@ class TableJob:
                 for write, copy in zip(writers, done.copies, strict=True):
                     write(copy)
         errors = {} if self.draws else column_errors(model, self.sample, refit=True)
-        return Summary.of(model.codec, self.sample, self.rows, reduce(add, tallies), errors).lines()
+        return [
+            *self.file.notes,
+            *Summary.of(model.codec, self.sample, self.rows, reduce(add, tallies), errors).lines(),
+        ]
 
 
-def _kinds_at_fit(model: Model) -> tuple[set[str], set[str], set[str]]:
-    """The columns that held text labels, those passed through, and all the labels. New data may hide all three."""
+def _kinds_at_fit(model: Model) -> tuple[dict[str, list[str]], set[str]]:
+    """The columns that held text labels, each with its labels, and those passed through. New data may hide both."""
     if not isinstance(codec := model.codec, FrameCodec):
         raise InputError("this imputer was fitted on images, and the input is a table")
     columns = dict(zip(codec.names, codec.columns, strict=True))
-    labels = {name: column.labels for name, column in columns.items() if isinstance(column, Category)}
-    passed = {name for name, column in columns.items() if isinstance(column, Passed)}
-    return set(labels), passed, {str(label) for each in labels.values() for label in each}
+    labels = {
+        name: [str(label) for label in column.labels if label is not None]
+        for name, column in columns.items()
+        if isinstance(column, Labelled) and any(isinstance(label, str | bool) for label in column.labels)
+    }
+    return labels, {name for name, column in columns.items() if isinstance(column, Passed)}
 
 
 def _fill_chunk(file: TableFile, work: TableWork, item: tuple[int, Any]) -> Done:
     number, chunk = item
-    frame, refill = file.open(chunk)
-    done = work(frame, frame.isna().to_numpy(), number)
-    return replace(done, copies=[refill(copy) for copy in done.copies])
+    part = file.open(chunk)
+    done = work(part.frame, part.gaps, number)
+    return replace(done, copies=[part.refill(copy) for copy in done.copies])

@@ -11,16 +11,15 @@ from gapless.base.sources import Splits, Table
 from gapless.codecs.table.frames import plain_frame, require_column
 from gapless.experiments.datasets import Dataset, Extent, encode_labels, folds
 from gapless.formats.table.files import open_table
-from gapless.formats.table.notation import Hints
 
 
 def load_table(name: str, source: Table, splits: Splits, extent: Extent) -> Dataset:
     rng = generator(extent.seed, name, "split")
-    hints = Hints(source.na, source.keep, source.decimal, source.dates, source.text, source.exclude)
-    file = open_table(source.path, hints, source.encoding)
-    for column in (*source.text, *source.exclude):
+    file = open_table(source.path, source, source.exclude)
+    for column in source.exclude:
         require_column(file.names, column)
     frame, _ = file.sample(source.limit or extent.rows, rng)
+    file.require_clear()
     features, labels, classes = split_target(frame, source.target, source.exclude)
     return Dataset(features, labels, classes, folds(len(frame), splits.folds, splits.enough_rows, rng))
 

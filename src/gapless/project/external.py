@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gapless.base.errors import InputError
+from gapless.base.reading import Reading
 from gapless.formats.table.files import open_table
-from gapless.formats.table.notation import Hints
 from gapless.project import folders
 from gapless.project.params import External
 
@@ -39,17 +39,13 @@ def _read_images(path: Path) -> np.ndarray:
 def _read_table(path: Path, gaps: pd.DataFrame) -> pd.DataFrame:
     """By position, since R renames columns; a first column of row names, as R and pandas write, is dropped."""
     labels = gaps.select_dtypes(exclude="number")
-    names = open_table(path, Hints()).names
+    names = open_table(path).names
     extra = int(len(names) == gaps.shape[1] + 1 and not names[0])
     text = [name for name, dtype in zip(names[extra:], gaps.dtypes, strict=False) if dtype.kind != "f"]
     known = set(labels.stack().dropna()) if labels.shape[1] else set()
-    hints = Hints(gaps={"NA"} - known, values=known, text=text)
-    table = (
-        open_table(path, hints)
-        .sample(len(gaps) + 1, np.random.default_rng(0))[0]
-        .iloc[:, extra:]
-        .reset_index(drop=True)
-    )
+    file = open_table(path, Reading(na=sorted({"NA"} - known), keep=sorted(known), text=text))
+    table = file.sample(len(gaps) + 1, np.random.default_rng(0))[0].iloc[:, extra:].reset_index(drop=True)
+    file.require_clear()
     return table.set_axis(gaps.columns, axis=1) if table.shape[1] == gaps.shape[1] else table
 
 

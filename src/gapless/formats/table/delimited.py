@@ -1,191 +1,218 @@
 """CSV and TSV files, kept as text so that a filled copy differs from its source in the gaps alone."""
 
-import codecs
 import csv
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gapless.base.errors import InputError
+from gapless.base.errors import Doubt, InputError
+from gapless.codecs.table.frames import require_width
+from gapless.formats.table import compression, margins
+from gapless.formats.table.arrays import among, hide, nulls
+from gapless.formats.table.fields import Fields, line_ends, quote, quoted_spans
+from gapless.formats.table.kinds import TextTable
+from gapless.formats.table.notation import DOUBTFUL_LABELS
+from gapless.formats.table.sampling import Cells
+from gapless.formats.table.suffixes import FORMATS, table_suffix
+from gapless.formats.table.table import Fills, Request
 
 DELIMITERS = ",;\t|"
 HEAD_RECORDS = 200  # looked at to find the delimiter and the header
+HEAD_CHARACTERS = 2**17  # the same, for a wide table
+CHUNK_CHARACTERS = 2**22
+WIDE = 1_000  # columns; each costs a little in every chunk, so wider tables get larger chunks
 LONGEST_RECORD = 2**24  # characters
-TEXT = pa.large_string()
 
 
-@dataclass(frozen=True)
-class Block:
-    """Consecutive records. Those that are rows of the table are cut into fields, quotes and all."""
+class TextFile(TextTable):
+    options = ("decimal", "dates", "encoding")
 
-    records: pa.Array  # without their line ends
-    ends: pa.Array
-    is_row: np.ndarray
-    fields: list[pa.Array]
-    lines: np.ndarray  # where each row starts in the file
-
-
-@dataclass(frozen=True)
-class Dialect:
-    path: Path
-    encoding: str
-    delimiter: str
-    head: list[str]  # the title, if any, and the header, as typed
-    names: list[str]
-
-    @classmethod
-    def of(cls, path: Path, encoding: str) -> Self:
-        try:
-            codecs.lookup(encoding)
-        except LookupError as error:
-            raise InputError(str(error)) from error
-        lines = list(itertools.islice(_lines(path, encoding), 5 * HEAD_RECORDS))
-        if any("\0" in line for line in lines):
-            raise InputError(f"{path} is not {encoding} text; save it as UTF-8 CSV, or name its encoding (--encoding)")
-        if not any(line.strip() for line in lines):
-            raise InputError(f"{path} is empty")
-        preferred = "\t" if path.suffix.lower() == ".tsv" else ","
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.encoding = self.reading.encoding or "utf-8"
+        lines = self._first_lines()
+        preferred = "\t" if table_suffix(self.path).startswith(".tsv") else ","
         fits = {mark: _find_header(lines, mark) for mark in DELIMITERS}
-        delimiter = max(fits, key=lambda mark: (fits[mark][0], mark == preferred))
-        _, end, names = fits[delimiter]
-        if _all_numbers(names) and names != [str(place) for place in range(len(names))] and not _are_years(names):
-            raise InputError(f"{path}: line {end} holds numbers where the column names should be; add a header row")
-        return cls(path, encoding, delimiter, lines[:end], names)
+        self.delimiter = max(fits, key=lambda mark: (fits[mark][0], mark == preferred))
+        _, end, self.names, self.titled = fits[self.delimiter]
+        require_width(len(self.names))
+        margins.require_names(self.names, f"{self.path}: line {end}")
+        self.head = lines[:end]  # the title, if any, and the header, as typed
+        self.usual_decimal = "." if self.delimiter == "," else None
+        self.quoted: list[bool] | None = None  # the columns whose values are all in quotes
 
-    def texts(self, size: int) -> Iterator[tuple[int, list[str]]]:
-        """The records under the header, about `size` characters at a time, with the first one's line number."""
-        lines = itertools.islice(_lines(self.path, self.encoding), len(self.head), None)
-        number = len(self.head) + 1
-        closed = re.compile(rf"(?:{_field(self.delimiter)}(?:{re.escape(self.delimiter)}|\r?\n?\Z))*+")
-        while first := list(itertools.islice(lines, 100)):
-            batch = first + list(itertools.islice(lines, size * len(first) // sum(map(len, first))))
-            records: list[str] = []
-            rest, count = iter(batch), len(batch)
-            for record in rest:
-                while '"' in record and not closed.fullmatch(record):  # a quoted field runs on
-                    more = next(rest, None)
-                    if more is None:
-                        more, count = next(lines, None), count + 1
-                    if more is None or len(record) > LONGEST_RECORD or record.count("\n") > 1_000:
-                        raise InputError(
-                            f"{self.path}: a quote opens near line {number + len(records)} and is never closed"
-                        )
-                    record += more
-                records.append(record)
-            yield number, records
-            number += count
-
-    def split(self, number: int, texts: list[str]) -> Block:
-        whole = pa.array(texts, TEXT)
-        records = pc.utf8_rtrim(whole, "\r\n")
-        ends = pc.utf8_slice_codeunits(whole, -2)
-        ends = pc.replace_substring_regex(ends, r"[^\r\n]", "")
-        breaks = pc.count_substring(records, "\n").to_numpy()
-        lines = number + np.arange(len(texts)) + breaks.cumsum() - breaks
-        blank = pc.utf8_length(pc.utf8_trim(records, f' \t\x1a"{self.delimiter}')).to_numpy() == 0
-        is_row = ~blank if len(self.names) > 1 else np.ones(len(texts), bool)
-        rows = records.filter(is_row)
-        if pc.any(pc.match_substring(rows, '"')).as_py():
-            pattern = re.compile(rf"{re.escape(self.delimiter)}({_field(self.delimiter)})")
-            lists = pa.array([pattern.findall(f"{self.delimiter}{row}") for row in rows.to_pylist()], pa.list_(TEXT))
-        else:
-            lists = pc.split_pattern(rows, self.delimiter)
-        widths = pc.list_value_length(lists).to_numpy()
-        if (wrong := widths != len(self.names)).any():
+    @contextmanager
+    def _text(self) -> Iterator[io.TextIOWrapper]:
+        try:
+            with compression.stream(self.path, "r", self.path.name) as data:
+                yield io.TextIOWrapper(data, self.encoding, newline="")
+        except UnicodeError as error:
             raise InputError(
-                f"{self.path}: line {lines[is_row][wrong][0]} has {widths[wrong][0]} fields, and the header has "
-                f"{len(self.names)}; remove notes under the table, and quote cells that hold {self.delimiter!r}"
+                f"{self.path} is not {self.encoding} text; save it as UTF-8, or name its encoding "
+                "(--encoding cp1252, say)"
+            ) from error
+        except compression.DAMAGE as error:
+            raise InputError(f"{self.path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+    def _line(self, file: io.TextIOWrapper) -> str:
+        if len(line := file.readline(LONGEST_RECORD)) == LONGEST_RECORD:
+            raise InputError(f"{self.path} has a record of more than {LONGEST_RECORD:,} characters, which is the limit")
+        return line
+
+    def _first_lines(self) -> list[str]:
+        lines: list[str] = []
+        with self._text() as file:
+            size = 0
+            while (size < HEAD_CHARACTERS or len(lines) < 12) and (line := self._line(file)):
+                lines.append(line)
+                size += len(line)
+        if "\0" in "".join(lines[:1]):
+            raise InputError(
+                f"{self.path} is not {self.encoding} text; save it as UTF-8 CSV, or name its encoding (--encoding)"
             )
-        flat, starts = lists.flatten(), len(self.names) * np.arange(len(rows))
-        return Block(
-            records, ends, is_row, [flat.take(starts + place) for place in range(len(self.names))], lines[is_row]
+        if not any(line.strip() for line in lines):
+            raise InputError(f"{self.path} is empty")
+        return lines
+
+    def _chunks(self) -> Iterator[tuple[int, bytes]]:
+        """Whole records as UTF-8, with the first one's line number."""
+        number, data = len(self.head) + 1, b""
+        with self._text() as file:
+            file.read(sum(map(len, self.head)))
+            while text := file.read(CHUNK_CHARACTERS * (1 + len(self.names) // WIDE)) + self._line(file):
+                data += text.encode()
+                whole = self._whole_records(data)
+                if whole:
+                    yield number, data[:whole]
+                    number += _count_lines(data[:whole])
+                data = data[whole:]
+                if len(data) > LONGEST_RECORD:
+                    break
+        if data:
+            limit = f" within {LONGEST_RECORD:,} characters, which is the limit" * (len(data) > LONGEST_RECORD)
+            raise InputError(f"{self.path}: a quote opens near line {number} and is never closed{limit}")
+
+    def _whole_records(self, data: bytes) -> int:
+        spans = quoted_spans(data, self.delimiter)
+        if len(spans) % 2 == 0:
+            return len(data)
+        ends = np.flatnonzero(line_ends(np.frombuffer(data, np.uint8)))
+        return int(ends[np.searchsorted(spans, ends) % 2 == 0].max(initial=-1)) + 1
+
+    def cells(self, chunk: tuple[int, bytes]) -> Cells:
+        number, data = chunk
+        fields, width = Fields.of(data, self.delimiter), len(self.names)
+        self._require_records(fields, number)
+        firsts = fields.firsts[fields.widths == width]
+        texts, quoted = fields.cells((np.arange(width)[:, None] + firsts).ravel())
+        columns = [texts.slice(place * len(firsts), len(firsts)) for place in range(width)]
+        if quoted.any() or any(self.quoted or ()):
+            columns = self._bare_gaps(columns, quoted.reshape(width, -1))
+        elif self.quoted is None and len(firsts):
+            self.quoted = [False] * width
+        return Cells(columns, number + fields.lines[:-1][fields.widths == width], (fields, firsts))
+
+    def _bare_gaps(self, columns: list[pa.Array], quoted: np.ndarray) -> list[pa.Array]:
+        """R and databases quote every label, and so set their NA or NULL apart from a label of that spelling."""
+        if self.quoted is None:
+            values = [~nulls(column) & ~among(column, DOUBTFUL_LABELS) for column in columns]
+            self.quoted = [
+                bool(inside.any() and inside[each].all()) for inside, each in zip(quoted, values, strict=True)
+            ]
+        for place in np.flatnonzero(self.quoted).tolist():
+            marks = self.marks(self.names[place])
+            gaps = among(columns[place], DOUBTFUL_LABELS - marks.gaps - self.reading.kept_in(self.names[place]))
+            columns[place] = hide(columns[place], gaps & ~quoted[place])
+        return columns
+
+    def _require_records(self, fields: Fields, number: int) -> None:
+        firsts, width = fields.firsts, len(self.names)
+        for place in np.flatnonzero((fields.widths != width) | (np.diff(fields.lines) > 1)).tolist():
+            record, line = fields.record(place, firsts[place]), number + fields.lines[place]
+            if width > 1 and not self.reading.text and _swallows_rows(record, self.delimiter, width):
+                raise Doubt(
+                    f"{self.path}: the quotes on lines {line} and {number + fields.lines[place + 1] - 1} make one cell "
+                    "of the rows between them; remove them if they are strays, or name that cell's column (--text)"
+                )
+            if fields.widths[place] != width and record.strip(f' \t\x1a"{self.delimiter}'.encode()):
+                raise InputError(
+                    f"{self.path}: line {line} has {fields.widths[place]} fields, and the header has {width}; "
+                    f"remove notes under the table, and quote cells that hold {self.delimiter!r}"
+                )
+
+    def _spelling(self, place: int) -> object:
+        return bool(self.quoted and self.quoted[place])
+
+    def _writes(self, suffix: str) -> bool:
+        return FORMATS.get(suffix) == "text" and suffix[:4] in (table_suffix(self.path)[:4], ".txt")
+
+    def beside_table(self) -> list[str]:
+        return ["the title"] * self.titled + super().beside_table()
+
+    def _own_piece(self, cells: Cells, fills: Fills) -> bytes:
+        fields, firsts = cells.source
+        return bytes(
+            fields.replaced(
+                {
+                    place: (firsts[where] + place, quote(texts, self.delimiter, bool(self._spelling(place))))
+                    for place, (where, texts) in fills.items()
+                }
+            )
         )
 
-    def cells(self, block: Block) -> pd.DataFrame:
-        """The rows' text without its quoting, indexed by line number."""
-        columns = {}
-        for place, field in enumerate(block.fields):
-            if pc.any(pc.match_substring(field, '"')).as_py():
-                inner = pc.replace_substring(pc.replace_substring_regex(field, r'(?s)^ *"(.*)" *$', r"\1"), '""', '"')
-                field = pc.if_else(pc.match_substring_regex(field, '^ *"'), inner, field)
-            columns[place] = pd.array(field, dtype="str")
-        return pd.DataFrame(columns, block.lines).set_axis(self.names, axis=1)
-
-    def join(self, block: Block, fills: dict[int, tuple[np.ndarray, pd.Series]]) -> str:
-        """The block's text, with each column's (gaps, new cells) put in."""
-        fields = list(block.fields)
-        for place, (gaps, cells) in fills.items():
-            always = pc.all(pc.starts_with(fields[place].filter(~gaps), '"')).as_py()
-            quote = cells.str.contains(f'["\r\n{self.delimiter}]') | bool(always)
-            cells = cells.mask(quote, '"' + cells.str.replace('"', '""') + '"') if quote.any() else cells
-            fields[place] = pc.replace_with_mask(
-                fields[place], gaps, pa.concat_arrays(pa.chunked_array(cells, TEXT).chunks)
-            )
-        rows = pc.binary_join_element_wise(*fields, pa.scalar(self.delimiter, TEXT))
-        records = pc.replace_with_mask(block.records, block.is_row, rows)
-        return "".join(pc.binary_join_element_wise(records, block.ends, pa.scalar("", TEXT)).to_pylist())
+    @contextmanager
+    def _own_writer(self, path: Path) -> Iterator[Callable[[bytes], Any]]:
+        with (
+            compression.stream(path, "w", self.output) as data,
+            io.TextIOWrapper(data, self.encoding, newline="") as file,
+        ):
+            file.writelines(self.head)
+            try:
+                yield lambda piece: file.write(piece.decode())
+            except UnicodeEncodeError as error:
+                raise InputError(f"a fill cannot be written as {self.encoding}; save the input as UTF-8") from error
 
 
-def _field(delimiter: str) -> str:
-    """A quoted field, or a bare one, in which a quote is just a character."""
-    rest = f"[^{re.escape(delimiter)}\\r\\n]*+"
-    return rf'(?: *"(?:[^"]++|"")*+"{rest}|(?! *"){rest})'
+def _count_lines(data: bytes) -> int:
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            yield from file
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {encoding} text; save it as UTF-8, or name its encoding (--encoding cp1252, say)"
-        ) from error
+def _swallows_rows(record: bytes, delimiter: str, width: int) -> bool:
+    """Whether each line of a record would be a row by itself, with its numbers where the first has them."""
+    rows = [line.split(delimiter.encode()) for line in record.splitlines() if line.strip()]
+    if len(rows) < 2 or any(len(row) != width for row in rows):
+        return False
+    columns = ([cell.strip() for cell in column if cell.strip()] for column in zip(*rows, strict=True))
+    numeric = [[bool(re.match(rb"[-+.]?\d", cell)) for cell in cells] for cells in columns]
+    if any(0.2 < np.mean(each) < 0.8 for each in numeric if each):
+        return False
+    return len(rows) > 3 or any(len(each) > 1 and all(each) for each in numeric)
 
 
-def _find_header(lines: list[str], delimiter: str) -> tuple[tuple[float, ...], int, list[str]]:
-    """How well the delimiter fits, how many lines the title and header take, and the column names."""
+def _find_header(lines: list[str], delimiter: str) -> tuple[tuple[float, ...], int, list[str], bool]:
+    """How well the delimiter fits, how many lines the title and header take, the names, and if there is a title."""
     reader = csv.reader(
         io.StringIO("".join(lines).lstrip("\ufeff"), newline=""), delimiter=delimiter, skipinitialspace=True
     )
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
     records = [(reader.line_num, [cell.strip() for cell in row]) for row in itertools.islice(reader, HEAD_RECORDS)]
+    if len(records) > 1 and records[-1][0] == len(lines) > records[-2][0] + 1:
+        records.pop()  # its quoted cell may go on past these lines
     records = [(end, row) for end, row in records if any(row)] or [(1, [""])]
     width, agreeing = max(
         Counter(len(row) for _, row in records).items(), key=lambda pair: (pair[0] > 1, pair[1], pair[0])
     )
     full = [(end, row) for end, row in records if len(row) == width or sum(map(bool, row)) > max(2, width / 2)]
-    # A spreadsheet pads a title to the table's width; a header names most of the columns in use.
-    used = sum(any(cells) for cells in itertools.zip_longest(*(row for _, row in full)))
-    end, names = next(
-        ((end, row) for end, row in full if sum(map(bool, row)) > used / 2 or (used == 2 and not row[0])), full[0]
-    )
+    end, names = full[margins.header_row([row for _, row in full])]
     share = agreeing / len(records)
-    return (
-        (
-            width > 1 and share > 0.3,
-            not _all_numbers(names),
-            sum(row_end >= end for row_end, _ in records) == agreeing,
-            round(share, 1),
-            width,
-        ),
-        end,
-        names,
-    )
-
-
-def _all_numbers(names: list[str]) -> bool:
-    return any(names) and all(re.fullmatch(r"[-+]?[\d.,]*", name) for name in names)
-
-
-def _are_years(names: list[str]) -> bool:
-    return all(re.fullmatch(r"(19|20)\d\d|", name) for name in names)
+    regular = sum(row_end >= end for row_end, _ in records) == agreeing
+    fit = (width > 1 and share > 0.3, not margins.all_numbers(names), regular, round(share, 1), width)
+    return fit, end, names, end > records[0][0]

@@ -1,224 +1,162 @@
-"""How a text column spells its values: read them as numbers, dates or labels, and write fills alike."""
+"""How a column spells its values and its gaps. A notation reads the cells, and writes fills alike."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapless.base.errors import InputError
+from gapless.formats.table.arrays import TEXT, among, flags, floats, hide, matches, nulls
 
-# Among numbers or dates these can only be gaps. Among labels they may be labels, such as Namibia's NA.
+# Among numbers or times these can only be gaps. Among labels some may be labels, such as Namibia's NA.
 MARKERS = {"?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "nil", "missing", "\\n"}
-MARKERS |= {"-", "--", "\u2013", "\u2014", ".", "#div/0!", "#value!", "#ref!", "#num!", "#null!"}
+MARKERS |= {"-", "--", "\u2013", "\u2014", ".", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"}
 DOUBTFUL_LABELS = {"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
-_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"]
-_DAYS += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"]
-_DAYS += [day.replace("/", mark) for mark in "/-" for day in ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y")]
-_CLOCKS = [
-    "",
-    " %H:%M:%S",
-    " %H:%M",
-    "T%H:%M:%S",
-    "T%H:%M",
-    "T%H:%M:%SZ",
-    " %H:%M:%S.%f",
-    "T%H:%M:%S.%f",
-    "T%H:%M:%S.%fZ",
-]
-_CLOCKS += [" %I:%M %p", " %I:%M:%S %p", "T%H:%M:%S%z", " %H:%M:%S%z"]
-_LOOKS_DATED = r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})([ T].*)?"
-_TOTAL = r"(?i)((grand |sub)?totals?|sum|summe|gesamt|totale|totaal):?"
-_UNIT = r"[$€£¥%]"
-_SPACES = " \u00a0\u202f"
+TRUTHS = {"true", "false"}
+_MARKERS = pc.SetLookupOptions(pa.array(MARKERS, TEXT))
+
+
+class Status(IntEnum):
+    """What a cell turned out to be."""
+
+    PLAIN = 0  # a value, or blank
+    MARKER = 1  # a usual spelling of a gap
+    DECLARED = 2  # a gap by `na`
+    KEPT = 3  # no value and no gap
+    STRAY = 4  # unreadable
+    UNUSUAL = 5  # a value that may change how the column is best read
 
 
 @dataclass(frozen=True)
-class Hints:
-    """What the user declared, where a file is ambiguous."""
+class Marks:
+    """What is declared for one column."""
 
-    gaps: Collection[str] = ()
-    values: Collection[str] = ()  # look like gaps, and are labels
-    decimal: str | None = None
-    dates: Literal["dmy", "mdy"] | None = None
-    text: Collection[str] = ()  # columns that are labels, whatever they look like
-    passed: Collection[str] = ()  # columns whose text need not be understood
+    gaps: frozenset[str] = frozenset()
+    kept: frozenset[str] = frozenset()
+    decimal: str = "."
+
+    @cached_property
+    def numbers(self) -> list[float]:
+        """The gap codes that are numbers, which match however they are spelt."""
+        found = []
+        for text in self.gaps:
+            with suppress(ValueError):
+                found.append(float(text.replace(self.decimal, ".")))
+        return found
+
+    def declared(self, texts: pa.Array) -> np.ndarray:
+        found = among(texts, self.gaps)
+        if self.numbers:
+            numeric = matches(texts, rf"[-+]?(0|[1-9]\d*)([{self.decimal}]\d*)?")
+            values = floats(pc.replace_substring(hide(texts, ~numeric), self.decimal, "."))
+            found = found | np.isin(values, self.numbers)
+        return found
+
+    def status(self, texts: pa.Array) -> np.ndarray:
+        """For text among numbers or times."""
+        status = np.zeros(len(texts), np.uint8)
+        status[flags(pc.is_in(pc.utf8_lower(texts), options=_MARKERS))] = Status.MARKER
+        status[among(texts, self.kept)] = Status.KEPT
+        status[self.declared(texts)] = Status.DECLARED
+        return status
 
 
 @dataclass(frozen=True)
 class Notation:
-    kind: Literal["label", "number", "date"]
-    hints: Hints
-    decimal: str = "."
-    digits: int = 0  # after the decimal mark
-    affixes: tuple[str, str] = ("", "")  # such as a currency
-    pattern: str = ""  # of dates
+    """Cells are Arrow arrays as the file holds them, with null for blank. Values are typed Arrow arrays."""
 
-    def is_gap(self, cells: pd.Series) -> np.ndarray:
-        """For stripped cells."""
-        text = pa.array(cells, pa.large_string())
-        gaps = pc.is_in(text, pa.array(["", *self.hints.gaps]))
-        if self.kind != "label":
-            gaps = pc.or_(gaps, pc.is_in(pc.utf8_lower(text), pa.array(MARKERS)))
-        return gaps.to_numpy(zero_copy_only=False)
+    marks: Marks
+    holds: ClassVar[str] = "values"
 
-    def read(self, cells: pd.Series) -> pd.Series:
-        """Typed values, with NaN for gaps. Raises on the first cell that this notation cannot read."""
-        cells = cells.str.strip()
-        cells = cells.mask(self.is_gap(cells))
-        if self.kind == "label":
-            return cells
-        values = _dates(cells, self.pattern) if self.kind == "date" else _numbers(cells, self.decimal)
-        if (unread := values.isna() & cells.notna()).any():
-            raise InputError(
-                f"column {cells.name!r} holds {self.kind}s, but row {unread.idxmax()} has {cells[unread].iloc[0]!r}; "
-                "correct it, declare it a gap (--na), or read the column as labels (--text)"
-            )
-        return values
+    def read(self, cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        """Each cell's value, null where it has none, and its `Status`."""
+        encoded = cells.dictionary_encode()
+        values, status = self.read_distinct(encoded.dictionary)
+        if not status.any():
+            return values.take(encoded.indices), np.zeros(len(cells), np.uint8)
+        return values.take(encoded.indices), np.r_[status, np.uint8(0)][encoded.indices.fill_null(-1).to_numpy()]
 
-    def write(self, values: pd.Series) -> pd.Series:
-        if self.kind == "label":
-            return values.astype(str)
-        if self.kind == "date":
-            return pd.to_datetime(values).dt.strftime(self.pattern.replace("%z", "+00:00"))
-        codes, distinct = pd.factorize(values.astype(float))
-        spelt = [
-            np.format_float_positional(value, self.digits, trim="-").replace(".", self.decimal) for value in distinct
-        ]
-        before, after = self.affixes
-        return before + pd.Series(spelt, dtype=str).take(codes).set_axis(values.index) + after
+    def read_distinct(self, texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        status = self.marks.status(texts)
+        values = self.parse(hide(texts, (status == Status.MARKER) | (status == Status.DECLARED)))
+        unread = nulls(values)
+        status[~unread] = Status.PLAIN  # a kept number is a number
+        status[unread & (status == Status.PLAIN)] = Status.STRAY
+        return values, status
+
+    def parse(self, texts: pa.Array) -> pa.Array:
+        raise NotImplementedError
+
+    def write(self, values: pa.Array) -> pa.Array:
+        """Cells for these values, none of which is null."""
+        encoded = values.dictionary_encode()
+        return pa.array(self.spell(encoded.dictionary), TEXT).take(encoded.indices)
+
+    def spell(self, values: pa.Array) -> list[str]:
+        raise NotImplementedError
+
+    def column(self, values: pa.Array) -> Any:
+        """The values for a pandas frame."""
+        if values.type == TEXT:
+            return pd.arrays.ArrowStringArray(pa.chunked_array([values]), dtype=_STR)
+        return values.to_numpy(zero_copy_only=False)
+
+    def export(self, cells: pa.Array) -> pa.Array:
+        """The cells in the type that a typed format should store."""
+        return self.read(cells)[0]
 
 
-def infer(cells: pd.Series, hints: Hints, decimal: str | None) -> Notation:
-    """The notation of a column of text; `decimal` is the file's mark, if known."""
-    label = Notation("label", hints)
-    cells = cells.str.strip()
-    values = cells[~replace(label, kind="number").is_gap(cells)]
-    distinct = values.drop_duplicates()
-    if cells.name in hints.text or cells.name in hints.passed:
-        return label
-    if distinct.empty:
-        return replace(label, kind="number", digits=6) if cells.isin(DOUBTFUL_LABELS).any() else label
-    plain = _plain_numbers(distinct) is not None
-    if not plain:
-        dated = distinct.str.fullmatch(_LOOKS_DATED)
-        if _mostly(dated) and (pattern := _date_pattern(distinct, distinct[dated].head(1), hints)):
-            return replace(label, kind="date", pattern=pattern)
-        if not _mostly(distinct.str.fullmatch(r"[^A-Za-z]*([eE][^A-Za-z]*|(?i:inf|infinity))?")):
-            return label
-    doubtful = decimal == "," or (not plain and distinct.str.contains(r",|\..*\.").any())
-    marks = hints.decimal or (".," if doubtful else ".")
-    readable = {mark: _numbers(distinct, mark).notna() for mark in marks}
-    mark = max(readable, key=lambda mark: (readable[mark].sum(), mark == (decimal or ".")))
-    is_code = distinct.str.fullmatch(r"0\d+|\d{16,}|\+\d{7,}").any()  # 007, long IDs and phone numbers
-    if is_code or not _mostly(readable[mark]):
-        return label
-    if decimal is None and all(ok.all() for ok in readable.values()) and (commas := distinct.str.contains(",")).any():
-        raise InputError(
-            f"column {cells.name!r}, row {commas.idxmax()}: the comma in {distinct[commas].iloc[0]!r} "
-            "may mark decimals or thousands; name the decimal mark (--decimal)"
+@dataclass(frozen=True)
+class Labels(Notation):
+    logical: bool = False  # TRUE and FALSE alone
+    aliases: Mapping[str, str] = field(default_factory=dict)  # a rare spelling of a label, and its usual one
+    holds = "labels"
+
+    def read_distinct(self, texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        declared = self.marks.declared(texts)
+        unusual = ~among(pc.utf8_lower(texts), TRUTHS) if self.logical else among(texts, DOUBTFUL_LABELS)
+        status = np.where(declared, Status.DECLARED, unusual * Status.UNUSUAL).astype(np.uint8)
+        if self.aliases:
+            texts = pa.array([self.aliases.get(text, text) for text in texts.to_pylist()], TEXT)
+        return hide(texts, declared), status
+
+    def write(self, values: pa.Array) -> pa.Array:
+        return as_text(values)
+
+    def export(self, cells: pa.Array) -> pa.Array:
+        return pc.equal(pc.utf8_lower(self.read(cells)[0]), "true") if self.logical else cells
+
+
+_STR = pd.StringDtype("pyarrow", np.nan)
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Values of any type, as a program would write them."""
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_boolean(values.type):
+        return pc.if_else(values, "True", "False").cast(TEXT)
+    if pa.types.is_duration(values.type):
+        return pa.array(
+            [None if span is None else span_text(span.total_seconds()) for span in values.to_pylist()], TEXT
         )
-    before, after = re.fullmatch(rf"[-+]?((?:{_UNIT}\s?)?).*?((?:\s?{_UNIT})?)", distinct.iloc[0], re.S).groups()  # type: ignore[union-attr]
-    return replace(label, kind="number", decimal=mark, digits=_digits(distinct, mark), affixes=(before, after))
+    if pa.types.is_timestamp(values.type) or pa.types.is_time(values.type):
+        texts = pc.replace_substring_regex(values.cast(TEXT), r"(:\d\d)\.0+\b", r"\1")
+        days = matches(texts.drop_null(), r".* 00:00:00").all()
+        return pc.utf8_slice_codeunits(texts, 0, 10) if days else texts
+    if not isinstance(values.type, pa.BaseExtensionType):
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            return values.cast(TEXT)
+    objects = values.to_pandas() if isinstance(values.type, pa.ExtensionType) else values.to_pylist()
+    return hide(pa.array(list(map(str, objects)), TEXT), nulls(values))
 
 
-def decimal_mark(cells: pd.DataFrame, delimiter: str) -> str | None:
-    """The mark that the file's unambiguous numbers use, or else that its delimiter implies."""
-    counts = pd.Series(cells.head(2_000).to_numpy().ravel(), dtype=str).value_counts()
-    point, comma = (_numbers(counts.index.to_series().str.strip(), mark).notna().to_numpy() for mark in ".,")
-    points, commas = counts[point & ~comma].sum(), counts[comma & ~point].sum()
-    if points != commas:
-        return "." if points > commas else ","
-    return "." if delimiter == "," else None
-
-
-def require_clear_labels(cells: pd.Series, hints: Hints) -> None:
-    """Stop at a label that may be a gap. NA among other two-letter codes is a code."""
-    labels = cells.str.strip().drop_duplicates()
-    labels = labels[~labels.isin(["", *hints.gaps])]
-    doubtful = labels[labels.isin(DOUBTFUL_LABELS - set(hints.values))]
-    if len(doubtful) and len(labels) > 2 and labels.str.fullmatch("[A-Z]{2}").mean() > 0.6:
-        doubtful = doubtful[doubtful != "NA"]
-    if len(doubtful):
-        marker = doubtful.iloc[0]
-        raise InputError(
-            f"column {cells.name!r}, row {doubtful.index[0]}: {marker!r} may be a gap or a label; "
-            f"declare it a gap (--na '{marker}') or a label (--keep '{marker}')"
-        )
-
-
-def require_no_total(cells: pd.DataFrame, hints: Hints) -> None:
-    """Stop at a spreadsheet's row of sums under the data, which would be learnt from as one huge record."""
-    row = [cell.strip() for cell in cells.iloc[-1]] if len(cells) > 1 else []
-    place, word = next(((place, cell) for place, cell in enumerate(row) if cell), (0, ""))
-    named = re.fullmatch(_TOTAL, word) and word not in hints.values and any(map(str.isdigit, "".join(row)))
-    if named and (cells.iloc[:, place].str.strip() == word).sum() == 1:
-        raise InputError(
-            f"row {cells.index[-1]} begins with {word!r}, so it may sum up the others; "
-            f"remove it, or declare that a label (--keep '{word}')"
-        )
-
-
-def _mostly(matches: pd.Series) -> bool:
-    """True for a column with a stray cell too, which then gets a message and is not misread as labels."""
-    return bool(matches.all() or (matches.mean() >= 0.8 and matches.sum() >= 8))
-
-
-def _plain_numbers(cells: pd.Series) -> pa.Array | None:
-    """The values, if all are written as a program would: the usual case, and much the fastest."""
-    with suppress(pa.ArrowInvalid):
-        return pc.cast(pa.array(cells, pa.large_string()), pa.float64())
-    return None
-
-
-def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
-    values = _plain_numbers(cells) if decimal == "." else None
-    if values is None:
-        groups, mark = f"[{',' if decimal == '.' else '.'}'\u2019{_SPACES}]", re.escape(decimal)
-        cells = cells.str.replace("\u2212", "-").str.replace(
-            rf"^([-+]?){_UNIT}[{_SPACES}]?|[{_SPACES}]?{_UNIT}$", r"\1", regex=True
-        )
-        cells = cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(r"^(.+)-$", r"-\1", regex=True)
-        whole = rf"[1-9]\d{{0,2}}({groups}\d{{3}})+|\d+"
-        valid = cells.str.fullmatch(rf"[-+]?((({whole})({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?|(?i:inf|infinity))")
-        plain = cells.where(valid).str.replace(groups, "", regex=True).str.replace(decimal, ".")
-        values = pc.cast(pa.array(plain, pa.large_string()), pa.float64())
-    return pd.Series(values.to_numpy(zero_copy_only=False), cells.index, name=cells.name)
-
-
-def _digits(distinct: pd.Series, decimal: str) -> int:
-    """Decimals for a fill: enough for any observed value, and for five figures of their spread."""
-    values = _numbers(distinct, decimal).to_numpy()
-    values = values[np.isfinite(values)]
-    typed = distinct.str.replace(rf"^[^{decimal}]*[{decimal}]?(\d*).*$", r"\1", regex=True).str.len().max()
-    spread = (np.ptp(values) or np.abs(values).max() or 1) if len(values) else np.inf
-    return int(max(typed, 4 - np.floor(np.log10(spread)) if np.isfinite(spread) else 0))
-
-
-def _dates(cells: pd.Series, pattern: str) -> pd.Series:
-    times: Any = pd.to_datetime(cells, format=pattern, errors="coerce", utc=True)
-    return times.dt.tz_localize(None)
-
-
-def _date_pattern(distinct: pd.Series, first: pd.Series, hints: Hints) -> str | None:
-    """Of the patterns that fit the first date, the one that reads most of the column."""
-    clocks = _CLOCKS[1:] if ":" in first.iloc[0] else _CLOCKS[:1]
-    skip = {"dmy": "%m", "mdy": "%d", None: "-"}[hints.dates]
-    days = [day for day in _DAYS if not (day.startswith(skip) and "%m" in day and "." not in day)]
-    fits = [day + clock for day in days for clock in clocks if _dates(first, day + clock).notna().all()]
-    readings = {pattern: _dates(distinct, pattern) for pattern in fits}
-    if not readings:
-        return None
-    best, *others = sorted(readings, key=lambda pattern: readings[pattern].isna().sum())
-    for other in others:
-        if readings[other].notna().all() and (differs := readings[other] != readings[best]).any():
-            raise InputError(
-                f"column {distinct.name!r}, row {differs.idxmax()}: {distinct[differs].iloc[0]!r} may give the day "
-                "or the month first; say which (--dates dmy, or --dates mdy)"
-            )
-    return best
+def span_text(seconds: float) -> str:
+    minutes, rest = divmod(round(abs(seconds), 6), 60)
+    return f"{'-' * (seconds < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:09.6f}".rstrip("0").rstrip(".")

@@ -1,0 +1,126 @@
+"""A table written anew in any format: a filled copy whose suffix is not its source's, or a table of our own."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapless.base.errors import InputError
+from gapless.formats.table import compression
+from gapless.formats.table.arrays import TEXT, hide, nulls, whole_array
+from gapless.formats.table.fields import quote
+from gapless.formats.table.notation import as_text
+from gapless.formats.table.suffixes import FORMATS, require_writable, table_suffix
+
+SHEET_ROWS = 2**20 - 1  # under a header
+_MARKED = ["gapless value", "gapless text"]
+
+
+@dataclass(frozen=True)
+class Piece:
+    table: pa.Table
+    filled: Mapping[int, np.ndarray] = field(default_factory=dict)  # by column, the rows
+
+    def columns(self) -> list[pa.Array]:
+        """For a format with one type to a column, where one with marks among its numbers is text."""
+        return [column.field(1) if is_marked(column) else column for column in map(whole_array, self.table.columns)]
+
+
+def with_marks(values: pa.Array, texts: pa.Array) -> pa.Array:
+    """A column in which some cells are only text."""
+    return pa.StructArray.from_arrays([values, texts], _MARKED)
+
+
+def is_marked(column: pa.Array) -> bool:
+    return pa.types.is_struct(column.type) and column.type.names == _MARKED
+
+
+def is_text_name(name: str) -> bool:
+    return FORMATS[table_suffix(Path(name))] == "text"
+
+
+def prepare(output: Path, names: Sequence[str], rows: int, beside: Sequence[str]) -> list[str]:
+    """Refuse what the format cannot hold, and give the summary's lines on what it will hold otherwise."""
+    require_writable(output)
+    suffix = table_suffix(output)
+    if suffix == ".xlsm":
+        raise InputError(f"only a workbook with macros is written as .xlsm; end {output} in .xlsx")
+    if FORMATS[suffix] == "excel" and rows > SHEET_ROWS:
+        raise InputError(f"a sheet holds {SHEET_ROWS:,} rows, and the table has {rows:,}; write another format")
+    name, count = Counter(names).most_common(1)[0]
+    if FORMATS[suffix] == "parquet" and count > 1:
+        raise InputError(f"{count} columns are named {name!r}, which Parquet readers refuse; rename them")
+    notes = [f"{output.name} holds the table alone, without {' or '.join(beside)}."] * bool(beside)
+    if FORMATS[suffix] in ("stata", "spss"):
+        from gapless.formats.table.packages import variable_names
+
+        changed = [
+            f"{old!r} is {new}" for old, new in zip(names, variable_names(names, suffix), strict=True) if old != new
+        ]
+        notes += [f"In {output.name}, {', '.join(changed)}; a variable's label holds its name."] * bool(changed)
+    return notes
+
+
+def writer(
+    path: Path, name: str, descriptions: Mapping[str, str], codes: Mapping[str, Mapping[Any, str]]
+) -> AbstractContextManager[Callable[[Piece], Any]]:
+    """`name` is the file's final name, which picks the format."""
+    match FORMATS[suffix := table_suffix(Path(name))]:
+        case "text":
+            return _text_writer(path, name, "\t" if suffix.startswith(".tsv") else ",")
+        case "parquet":
+            return _parquet_writer(path, descriptions)
+        case "excel":
+            from gapless.formats.table.excel.new import new_workbook
+
+            return new_workbook(path)
+    from gapless.formats.table.packages import new_file
+
+    return new_file(path, suffix, descriptions, codes)
+
+
+@contextmanager
+def _text_writer(path: Path, name: str, delimiter: str) -> Iterator[Callable[[Piece], Any]]:
+    started = False
+
+    def write(piece: Piece) -> None:
+        nonlocal started
+        if not started:
+            file.write(_lines([pa.array([each], TEXT) for each in piece.table.column_names], delimiter))
+            started = True
+        file.write(_lines([as_text(hide(each, nulls(each))) for each in piece.columns()], delimiter))
+
+    with compression.stream(path, "w", name) as file:
+        yield write
+
+
+def _lines(columns: list[pa.Array], delimiter: str) -> bytes:
+    fields = [quote(column.fill_null(""), delimiter) for column in columns]
+    lines = pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT)).to_pylist()
+    return "\n".join([*lines, ""]).encode()
+
+
+@contextmanager
+def _parquet_writer(path: Path, descriptions: Mapping[str, str]) -> Iterator[Callable[[Piece], Any]]:
+    import pyarrow.parquet as pq
+
+    files: list[pq.ParquetWriter] = []
+
+    def write(piece: Piece) -> None:
+        columns = piece.columns()
+        schema = pa.schema(
+            pa.field(name, column.type, metadata={"label": descriptions[name]} if name in descriptions else None)
+            for name, column in zip(piece.table.column_names, columns, strict=True)
+        )
+        if not files:
+            files.append(stack.enter_context(pq.ParquetWriter(path, schema)))
+        files[0].write_batch(pa.record_batch(columns, schema=schema))
+
+    with ExitStack() as stack:
+        yield write

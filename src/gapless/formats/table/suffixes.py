@@ -1,0 +1,40 @@
+"""Which paths are tables, and in which format. Nothing here imports a reader."""
+
+from pathlib import Path
+
+from gapless.base.errors import InputError
+
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_TEXT = (".csv", ".tsv", ".txt")
+FORMATS = {text + compression: "text" for text in _TEXT for compression in ("", *COMPRESSIONS)}
+FORMATS |= {".parquet": "parquet", ".pq": "parquet", ".xlsx": "excel", ".xlsm": "excel"}
+FORMATS |= {".dta": "stata", ".sav": "spss", ".zsav": "spss"}
+READ_ONLY = {".xls": "excel", ".sas7bdat": "sas", ".xpt": "sas"}
+WRITTEN = f".csv, .tsv, .txt (each also {', '.join(COMPRESSIONS)}), .parquet, .xlsx, .dta, .sav"
+
+
+def table_suffix(path: Path) -> str:
+    """Such as `.csv.gz`, in lower case; empty if the name is not a table's."""
+    return next((suffix for suffix in FORMATS | READ_ONLY if path.name.lower().endswith(suffix)), "")
+
+
+def is_table(path: Path) -> bool:
+    """A file with a table's suffix, or a folder of Parquet files."""
+    return bool(parquet_parts(path) if path.is_dir() else table_suffix(path))
+
+
+def table_format(path: Path) -> str:
+    if not is_table(path):
+        raise InputError(f"{path} is not a table that gapless reads; allowed: {WRITTEN}, {', '.join(READ_ONLY)}")
+    return "parquet" if path.is_dir() else (FORMATS | READ_ONLY)[table_suffix(path)]
+
+
+def require_writable(path: Path) -> None:
+    if table_suffix(path) not in FORMATS:
+        raise InputError(f"{path} does not name a format that gapless writes; end it in one of {WRITTEN}")
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """Without the files and folders that writers hide behind a dot or an underscore."""
+    parts = (part for part in folder.rglob("*.[pP]*") if part.suffix.lower() in (".parquet", ".pq") and part.is_file())
+    return sorted(part for part in parts if not any(name[0] in "._" for name in part.relative_to(folder).parts))

@@ -1,0 +1,230 @@
+"""What every table file does: it gives typed frames, chunk by chunk, and takes the filled frames back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapless.base.errors import Doubt, InputError
+from gapless.base.reading import Reading
+from gapless.formats.table import conversion, notes
+from gapless.formats.table.arrays import nulls, whole_array
+from gapless.formats.table.inference import stray
+from gapless.formats.table.notation import Marks, Notation, Status
+from gapless.formats.table.sampling import Cells, Survey
+from gapless.formats.table.suffixes import parquet_parts, table_suffix
+
+CHUNK_CELLS = 600_000
+Fills = dict[int, tuple[np.ndarray, pa.Array]]  # by column: positions in the chunk, and the new cells
+Writer = AbstractContextManager[Callable[[Any], Any]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read, and what is known of it beforehand."""
+
+    path: Path
+    reading: Reading
+    passed: Collection[str] = ()  # columns that raise no doubt, as nothing is learnt from them
+    labels: Mapping[str, Collection[str]] = field(default_factory=dict)  # columns of labels, each with those known
+    expected: Collection[str] = ()  # entries of `na` that are reported if they match no cell
+
+
+@dataclass(frozen=True)
+class Part:
+    """A chunk's records. NaN in `frame` is a gap only where `gaps` says so; elsewhere it is a cell that stays."""
+
+    file: "TableFile"
+    cells: Cells
+    records: np.ndarray  # the positions of the frame's rows among the cells
+    frame: pd.DataFrame
+    gaps: np.ndarray
+
+    def refill(self, filled: pd.DataFrame) -> Any:
+        """What the file's writer takes for this chunk."""
+        fills: Fills = {}
+        for place, (_, column) in enumerate(filled.items()):
+            if len(where := np.flatnonzero(self.gaps[:, place])):
+                values = column.array.take(where)
+                if (known := ~pd.isna(values)).any():
+                    values = whole_array(values if known.all() else values[known])
+                    fills[place] = self.records[where[known]], self.file.new_cells(place, values)
+        return self.file.piece(self.cells, fills)
+
+
+class TableFile(ABC):
+    options: ClassVar[tuple[str, ...]] = ()  # of `Reading`, beside na, keep and text
+    names: list[str]
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.path, self.reading = request, request.path, request.reading
+        self.stamp = self._stamp()
+        self.notations: list[Notation] = []
+        self.doubts: list[Doubt] = []
+        self.notes: list[str] = []  # lines for a summary
+        self.descriptions: dict[str, str] = {}  # variable labels
+        self.codes: dict[str, dict[Any, str]] = {}  # value labels
+        self.left: dict[int, str] = {}  # rows that are no records, each with what it is
+        self.locked: dict[int, pd.Series] = {}  # by column: cells that are never filled, as text by row number
+        self.matched: set[str] = set()  # entries of `na` that the format itself applied
+        self.kept = np.zeros((0, 0), bool)  # where the sample's NaN is no gap
+        self.marked: set[int] = set()  # columns with cells that are neither values nor gaps
+        self.rows = 0
+        self.output = f"table{table_suffix(self.path)}"  # a name in the format to write
+        self.converts = False
+
+    @abstractmethod
+    def _chunks(self) -> Iterator[Any]: ...
+
+    @abstractmethod
+    def cells(self, chunk: Any) -> Cells: ...
+
+    @abstractmethod
+    def _infer(self, cells: Cells) -> tuple[list[Notation], list[Doubt]]: ...
+
+    @abstractmethod
+    def completed(self, cells: Cells, fills: Fills) -> list[pa.Array]:
+        """The columns as the file would hold them."""
+
+    @abstractmethod
+    def _own_piece(self, cells: Cells, fills: Fills) -> Any: ...
+
+    @abstractmethod
+    def _own_writer(self, path: Path) -> Writer: ...
+
+    @abstractmethod
+    def _writes(self, suffix: str) -> bool:
+        """Whether a file with this suffix can be a copy of this one with only the gaps changed."""
+
+    def _blank(self, cells: Cells) -> np.ndarray:
+        """The rows that stay blank."""
+        return np.zeros(len(cells), bool)
+
+    def _margins(self, cells: Cells) -> list[Doubt]:
+        """Add the rows at either end that are no records to `left`."""
+        return []
+
+    def beside_table(self) -> list[str]:
+        """What the file holds that a copy in another format would not."""
+        return []
+
+    def marks(self, name: str, decimal: str = ".") -> Marks:
+        kept = self.reading.kept_in(name) | set(self.request.labels.get(name, ()))
+        return Marks(frozenset(self.reading.gaps_in(name)), frozenset(kept), decimal)
+
+    def chunks(self) -> Iterator[Any]:
+        """Pieces of the file that can be sent to another process."""
+        self._require_unchanged()
+        yield from self._chunks()
+        self._require_unchanged()
+
+    def sample(self, rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
+        """At most so many random records, in order, and how many the file has. It settles how the file is read."""
+        survey, blank = Survey(rows, rng, lambda cells: self._infer(cells)[0]), 0
+        for chunk in self.chunks():
+            cells = self.cells(chunk)
+            blanks = self._blank(cells)
+            survey.add(cells.take(~blanks))
+            blank += int(blanks.sum())
+        if not survey.total:
+            raise InputError(f"{self.path} has no rows")
+        cells, chosen = survey.finish()
+        at_margins = self._margins(cells)
+        cells = cells.take(~np.isin(cells.rows, list(self.left)))
+        self.notations, doubts = self._infer(cells)
+        frame, gaps, status, strays = self._read(cells)
+        self.doubts += [*doubts, *strays, *at_margins]
+        self.rows = survey.total - len(self.left)
+        self.marked = {place for place, each in enumerate(status) if np.isin(each, (Status.KEPT, Status.STRAY)).any()}
+        self.notes += notes.of_rows(blank, self.left)
+        self.notes += notes.of_cells(self, cells, status, survey.kept_marks)
+        sampled = np.isin(cells.rows, chosen)
+        self.kept = (frame.isna().to_numpy() & ~gaps)[sampled]
+        return frame if sampled.all() else frame[sampled], self.rows
+
+    def require_clear(self) -> None:
+        if self.doubts:
+            raise self.doubts[0]
+
+    @property
+    def settled(self) -> Reading:
+        """The reading for a saved imputer: as given, with the gaps among labels that this file showed."""
+        pairs = zip(self.names, self.notations, strict=True)
+        found = [f"{name}={gap}" for name, each in pairs for gap in sorted(each.marks.gaps - self.marks(name).gaps)]
+        return self.reading.model_copy(update={"na": [*self.reading.na, *found]})
+
+    def open(self, chunk: Any) -> Part:
+        cells = self.cells(chunk)
+        records = np.flatnonzero(~self._blank(cells) & ~np.isin(cells.rows, list(self.left)))
+        frame, gaps, _, strays = self._read(cells.take(records))
+        if strays:
+            raise strays[0]
+        return Part(self, cells, records, frame, gaps)
+
+    def _read(self, cells: Cells) -> tuple[pd.DataFrame, np.ndarray, list[np.ndarray], list[Doubt]]:
+        columns, statuses, strays = {}, [], []
+        gaps = np.empty((len(cells), len(self.names)), bool, order="F")
+        for place, (name, notation) in enumerate(zip(self.names, self.notations, strict=True)):
+            values, status = notation.read(cells.columns[place])
+            columns[place], gaps[:, place] = notation.column(values), nulls(values)
+            statuses.append(status)
+            if place in self.locked:
+                gaps[:, place] &= ~np.isin(cells.rows, self.locked[place].index)
+            if status.any():
+                unread = status == Status.STRAY
+                gaps[:, place] &= ~unread & (status != Status.KEPT)
+                if unread.any() and name not in self.request.passed:
+                    first = unread.argmax()
+                    strays.append(stray(name, notation, cells.rows[first], cells.columns[place][first].as_py()))
+        return pd.DataFrame(columns, cells.rows).set_axis(self.names, axis=1), gaps, statuses, strays
+
+    def new_cells(self, place: int, values: pa.Array) -> pa.Array:
+        return self.notations[place].write(values)
+
+    def convert_to(self, output: Path) -> None:
+        """Write in the format that this name's suffix picks; with no suffix, in the file's own."""
+        self.output = output.name if output.suffix else self.output
+        self.converts = not self._writes(table_suffix(Path(self.output)))
+        if self.converts:
+            self.notes += conversion.prepare(output, self.names, self.rows, self.beside_table())
+
+    def piece(self, cells: Cells, fills: Fills) -> Any:
+        if not self.converts:
+            return self._own_piece(cells, fills)
+        columns = [
+            self._exported(place, column, cells.rows) for place, column in enumerate(self.completed(cells, fills))
+        ]
+        table = pa.table(columns, self.names).filter(~np.isin(cells.rows, list(self.left)))
+        places = np.cumsum(~np.isin(cells.rows, list(self.left))) - 1
+        return conversion.Piece(table, {place: places[where] for place, (where, _) in fills.items()})
+
+    def _exported(self, place: int, column: pa.Array, rows: np.ndarray) -> pa.Array:
+        if place in self.locked and self.locked[place].any():
+            marks = whole_array(self.locked[place].reindex(rows).astype("str"))
+            return conversion.with_marks(column, pc.coalesce(marks, conversion.as_text(column)))
+        if conversion.is_text_name(self.output):
+            return column
+        notation = self.notations[place]
+        return (
+            conversion.with_marks(notation.export(column), column) if place in self.marked else notation.export(column)
+        )
+
+    def writer(self, path: Path) -> Writer:
+        if self.converts:
+            return conversion.writer(path, self.output, self.descriptions, self.codes)
+        return self._own_writer(path)
+
+    def _stamp(self) -> list[tuple[int, int]]:
+        parts = parquet_parts(self.path) if self.path.is_dir() else [self.path]
+        return [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, parts)]
+
+    def _require_unchanged(self) -> None:
+        if self._stamp() != self.stamp:
+            raise InputError(f"{self.path} changed while it was being read; run again once nothing writes to it")
