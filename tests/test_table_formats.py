@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import pickle
 import uuid
 import zipfile
 from decimal import Decimal
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("gapless")
 MIXED = pd.DataFrame(
     {
         "count": [1, None, 3, 2],
-        "size": [1.25, 2.5, None, 0.1],
+        "size": [1.25, 2.5, None, 0.1 + 0.2],
         "label": ["é, è", None, "=1+1", "é, è"],
         "code": ["007", "007", None, "120"],
         "day": pd.to_datetime(["1955-01-01", "2020-01-05", "2020-01-09", None]),
@@ -186,6 +187,43 @@ def test_a_partitioned_folder_is_one_table(gapless, monkeypatch):
     assert is_table(Path("folder")) and not is_table(Path("folder/_SUCCESS"))
     assert gapless("fill", "folder", "-o", "out.parquet", "--method", "mean")[0] == 0
     assert pd.read_parquet("out.parquet").value_counts().to_dict() == frame.fillna(2).value_counts().to_dict()
+
+
+def test_a_folder_of_images_with_a_list_is_no_table_and_a_delta_table_is_refused():
+    Path("folder/_delta_log").mkdir(parents=True)
+    MIXED.to_parquet("folder/list.parquet")
+    with pytest.raises(InputError, match="Delta"):
+        opened("folder")
+    for name in "ab":
+        Path(f"folder/{name}.png").touch()
+    assert not is_table(Path("folder"))
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_file_and_its_chunks_can_be_sent_to_a_worker(suffix):
+    WRITERS[suffix](MIXED, Path(f"in{suffix}"))
+    file, frame = opened(f"in{suffix}")
+    there, chunk = pickle.loads(pickle.dumps((file, next(file.chunks()))))
+    assert there.open(chunk).frame.equals(frame) and pickle.dumps(there.open(chunk).refill(frame.fillna(FILLS)))
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_a_saved_imputer_keeps_its_reading_and_fills_blank_columns(gapless, suffix):
+    Path("in.csv").write_text("n,a,b,day\n1,-9,x,2020-01-01\n2,2,x,\n3,4,y,2020-01-03\n")
+    assert gapless("fill", "in.csv", "-o", "out.csv", "--method", "mean", "--na=-9", "--save", "saved")[0] == 0
+    write_table(pd.DataFrame({"n": [None], "a": [-9], "b": [None], "day": [None]}), Path(f"new{suffix}"))
+    result = gapless("fill", f"new{suffix}", "-o", f"filled{suffix}", "--model", "saved")
+    if suffix == ".parquet":
+        return refused(result, "is stored as null")
+    assert opened(f"filled{suffix}")[1].iloc[0].tolist() == [2, 3, "x", pd.Timestamp("2020-01-02")]
+
+
+def test_declared_marks_and_roles_bear_on_reading(gapless):
+    rows = "".join(f"{n},{n % 2}\n" for n in range(9))
+    Path("in.csv").write_text(f"a,b\n{rows}n.a.,2x\n,\n,0\n")
+    options = ["--method", "mean", "--column", "a.leave=n.a.", "--column", "b.role=label"]
+    assert gapless("fill", "in.csv", "-o", "out.csv", *options)[0] == 0
+    assert Path("out.csv").read_text() == f"a,b\n{rows}n.a.,2x\n,\n4,0\n"
 
 
 AGREE = {1: "No", 2: "Perhaps", 3: "Yes"}

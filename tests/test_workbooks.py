@@ -1,6 +1,7 @@
 """A workbook comes back whole, with only its gaps changed."""
 
 import datetime
+import pickle
 import re
 import zipfile
 from pathlib import Path
@@ -70,6 +71,7 @@ def test_only_the_gaps_change_and_they_are_tinted(gapless):
     rewrite(bytes, **{"customXml/item1.xml": b"<mine/>"})
     status, out, _ = gapless("fill", "in.xlsx", "-o", "out.xlsx", "--method", "mean")
     assert status == 0 and "sheet 'Data'" in out and "Row 9 is a note" in out and "in 4 rows" in out
+    assert pickle.dumps(opened("in.xlsx")[0])
     before, after = parts("in.xlsx"), parts("out.xlsx")
     assert {name for name in before if before[name] != after[name]} == {"xl/worksheets/sheet2.xml", "xl/styles.xml"}
     old, new = (openpyxl.load_workbook(name)["Data"] for name in ("in.xlsx", "out.xlsx"))

@@ -193,8 +193,8 @@ def _dates(column: TextColumn, texts: pa.Array, counts: np.ndarray, reading: Rea
     if not readings or _are_seasons(texts):
         return None
     (best, values), ok = readings[0], ~nulls(readings[0][1])
-    if not _mostly(ok, texts, counts) and "%d" not in best.pattern:
-        return None
+    if not _mostly(ok, texts, counts) and ("%d" not in best.pattern or ok.mean() < 0.3):
+        return None  # codes that only look like dates; with more, it is dates in two spellings
     for other, rival in readings[1:]:
         swapped = {best.pattern[:2], other.pattern[:2]} == {"%d", "%m"}
         if swapped and nulls(rival).sum() == (~ok).sum() and (differs := flags(pc.not_equal(values, rival))).any():

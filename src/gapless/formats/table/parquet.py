@@ -28,6 +28,10 @@ _VIEWS = {pa.string_view().id: TEXT, pa.binary_view().id: pa.large_binary()}  # 
 class ParquetTable(StoredTable):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        if any((self.path / log).is_dir() for log in ("_delta_log", ".hoodie")):
+            raise InputError(
+                f"{self.path} is a Delta or Hudi table, whose files hold outdated rows too; export it first"
+            )
         self.parts = parquet_parts(self.path) if self.path.is_dir() else [self.path]
         self.unit = "ms"
         self.unit = "us" if any(map(self._outlasts_nanoseconds, self.parts)) else "ns"

@@ -19,8 +19,11 @@ def table_suffix(path: Path) -> str:
 
 
 def is_table(path: Path) -> bool:
-    """A file with a table's suffix, or a folder of Parquet files."""
-    return bool(parquet_parts(path) if path.is_dir() else table_suffix(path))
+    """A file with a table's suffix, or a folder mostly of Parquet files. One of images may hold a few."""
+    if not path.is_dir():
+        return bool(table_suffix(path))
+    parts = parquet_parts(path)
+    return bool(parts) and 2 * len(parts) >= len(_visible(path, "*"))
 
 
 def table_format(path: Path) -> str:
@@ -35,6 +38,10 @@ def require_writable(path: Path) -> None:
 
 
 def parquet_parts(folder: Path) -> list[Path]:
+    return sorted(part for part in _visible(folder, "*.[pP]*[qQtT]") if FORMATS.get(part.suffix.lower()) == "parquet")
+
+
+def _visible(folder: Path, pattern: str) -> list[Path]:
     """Without the files and folders that writers hide behind a dot or an underscore."""
-    parts = (part for part in folder.rglob("*.[pP]*") if part.suffix.lower() in (".parquet", ".pq") and part.is_file())
-    return sorted(part for part in parts if not any(name[0] in "._" for name in part.relative_to(folder).parts))
+    files = (file for file in folder.rglob(pattern) if file.is_file())
+    return [file for file in files if not any(name[0] in "._" for name in file.relative_to(folder).parts)]

@@ -55,8 +55,17 @@ class Part:
                 values = column.array.take(where)
                 if (known := ~pd.isna(values)).any():
                     values = whole_array(values if known.all() else values[known])
-                    fills[place] = self.records[where[known]], self.file.new_cells(place, values)
+                    fills[place] = self.records[where[known]], self._cells(place, values)
         return self.file.piece(self.cells, fills)
+
+    def _cells(self, place: int, values: pa.Array) -> pa.Array:
+        try:
+            return self.file.new_cells(place, values)
+        except (pa.ArrowException, NotImplementedError) as error:  # a saved imputer, and a column that is blank here
+            raise InputError(
+                f"column {self.file.names[place]!r} of {self.file.path} is stored as {self.cells.columns[place].type}, "
+                f"which cannot hold the fill {values[0].as_py()!r}; give it the type that it had at fit"
+            ) from error
 
 
 class TableFile(ABC):
@@ -142,7 +151,11 @@ class TableFile(ABC):
         frame, gaps, status, strays = self._read(cells)
         self.doubts += [*doubts, *strays, *at_margins]
         self.rows = survey.total - len(self.left)
-        self.marked = {place for place, each in enumerate(status) if np.isin(each, (Status.KEPT, Status.STRAY)).any()}
+        self.marked = {
+            place
+            for place, each in enumerate(status)
+            if each.any() and np.isin(each, (Status.KEPT, Status.STRAY)).any()
+        }
         self.notes += notes.of_rows(blank, self.left)
         self.notes += notes.of_cells(self, cells, status, survey.kept_marks)
         sampled = np.isin(cells.rows, chosen)

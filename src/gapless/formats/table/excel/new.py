@@ -33,7 +33,7 @@ def new_workbook(path: Path) -> Iterator[Callable[[Piece], Any]]:
                 if row in tinted:
                     values[row] = _cell(sheet, value)
                     values[row].fill = tint
-                elif isinstance(value, str) and value.startswith(("=", "#")):
+                elif _is_long(value) or (isinstance(value, str) and value.startswith(("=", "#"))):
                     values[row] = _cell(sheet, value)
         for cells in zip(*columns, strict=True):
             sheet.append(cells)
@@ -68,4 +68,11 @@ def _cell(sheet: Any, value: Any) -> Any:
     cell = WriteOnlyCell(sheet, value)
     if isinstance(value, str):
         cell.data_type = "s"  # though it may look like a formula or an error
+    elif _is_long(value):
+        cell.value, cell.data_type = repr(value), "n"
     return cell
+
+
+def _is_long(value: Any) -> bool:
+    """openpyxl writes 16 figures, and some floats need 17."""
+    return isinstance(value, float) and float(f"{value:.16g}") != value

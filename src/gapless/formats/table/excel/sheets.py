@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from python_calamine import CellError
 
 from gapless.formats.table import margins
 from gapless.formats.table.arrays import TEXT
@@ -27,6 +28,8 @@ class Sheet:
     @classmethod
     def of(cls, sheet: Any) -> Self | None:
         grid = sheet.to_python(preserve_errors=True, empty_as_none=True) if sheet.height else []
+        for row in (row for row in grid if CellError in map(type, row)):
+            row[:] = [value.value if isinstance(value, CellError) else value for value in row]  # such as #N/A
         head = [(place, [text_of(value) or "" for value in row]) for place, row in enumerate(grid[:HEAD_ROWS])]
         if not (head := [(place, row) for place, row in head if any(row)]):
             return None
@@ -71,16 +74,14 @@ def text_of(value: Any, decimal: str = ".") -> str | None:
         case bool():
             return str(value).upper()
         case float() | int():
-            return f"{value:.15g}".replace(".", decimal)  # the figures that a spreadsheet keeps
+            return repr(value).removesuffix(".0").replace(".", decimal)
         case datetime.datetime():
             return value.isoformat(" ", "milliseconds" if value.microsecond else "seconds")
         case datetime.time():
             return text_of(datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min)
         case datetime.timedelta():
             return span_text(round(value.total_seconds(), 3))
-        case datetime.date():
-            return value.isoformat()
-    return str(value.value)  # an error, such as #N/A
+    return str(value)
 
 
 def texts(values: list[Any], decimal: str) -> pa.Array:
