@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 BASE ?= main
 
-.PHONY: repro test lint full targets bench coverage sweep review
+.PHONY: repro test test-lowest lint full targets bench coverage sweep review
 
 repro: .venv/ready  ## run the default pipeline
 	@test -e .git || "$(BIN)/dvc" config --local core.no_scm true
@@ -11,6 +11,10 @@ repro: .venv/ready  ## run the default pipeline
 
 test: .venv/ready
 	"$(BIN)/pytest" -n 2 --dist loadgroup
+
+# Without the tests that run DVC, which take longest and depend least on these versions.
+test-lowest: .venv-lowest/ready  ## the tests, with each dependency at its lower bound
+	.venv-lowest/bin/pytest -n 2 --dist loadgroup $(addprefix --ignore tests/test_,pipeline.py sweep.py init.py)
 
 lint: .venv/ready
 	"$(BIN)/ruff" check .
@@ -40,4 +44,10 @@ review: .venv/ready  ## compare metrics and params with the branch BASE
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gapless needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	"$(BIN)/pip" install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.venv-lowest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	sed -n '/^dependencies/,/^]/s/^ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv-lowest/constraints.txt
+	.venv-lowest/bin/pip install --constraint .venv-lowest/constraints.txt --editable '.[test]'
 	touch $@

@@ -10,7 +10,7 @@ vars:
         &layout src/gapless/codecs/layout.py, &domain src/gapless/codecs/domain.py,
         &store src/gapless/formats/saved, &output src/gapless/formats/output.py]
       one_kind: [&image-codec src/gapless/codecs/images, &table-codec src/gapless/codecs/table]
-      networks: [&nets src/gapless/nets, &network src/gapless/methods/network.py, &classifiers src/gapless/classifiers,
+      networks: [&nets src/gapless/nets, &network src/gapless/methods/network.py, &classifiers src/gapless/predictors,
         &dynamics src/gapless/methods/dynamics, &masked src/gapless/methods/images]
       baselines: [&knn src/gapless/methods/knn.py, &mice src/gapless/methods/mice.py,
         &linear src/gapless/methods/linear, &mean src/gapless/methods/mean.py]

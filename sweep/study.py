@@ -13,11 +13,11 @@ from gapless.base.errors import exit_status
 from gapless.base.run import Run
 from gapless.base.settings import Settings
 from gapless.base.sources import Images, Splits, Table
-from gapless.classifiers.network import ClassifierSettings
 from gapless.experiments.datasets import Extent
 from gapless.experiments.image_sets import load_images
 from gapless.experiments.incomplete.comparison import Comparison, compare
 from gapless.experiments.table_sets import load_table
+from gapless.predictors.network import PredictorSettings
 from gapless.project.params import Name, Rate
 
 
@@ -53,7 +53,7 @@ def main() -> None:
             else load_table(name, source, study.splits, extent)
         )
         networks = [
-            ClassifierSettings.check({"network": n, "epochs": study.epochs})
+            PredictorSettings.check({"network": n, "epochs": study.epochs})
             for n in study.networks
             if kind == "images" or n != "conv"
         ]

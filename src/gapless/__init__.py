@@ -4,22 +4,23 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gapless.api.classifier import MindClassifier
     from gapless.api.imputer import Imputer
+    from gapless.api.mind import MindClassifier, MindRegressor
     from gapless.api.pooling import pool
     from gapless.base.errors import InputError
     from gapless.methods.dynamics.ascent import fill_by_dynamics
     from gapless.nets.mind import MindInput
 
-__all__ = ["Imputer", "InputError", "MindClassifier", "MindInput", "fill_by_dynamics", "pool"]
+__all__ = ["Imputer", "InputError", "MindClassifier", "MindInput", "MindRegressor", "fill_by_dynamics", "pool"]
 __version__ = "0.1.0"
 
 # Loaded on first use: torch and scikit-learn take seconds to import.
 _HOMES = {
     "Imputer": "api.imputer",
     "InputError": "base.errors",
-    "MindClassifier": "api.classifier",
+    "MindClassifier": "api.mind",
     "MindInput": "nets.mind",
+    "MindRegressor": "api.mind",
     "fill_by_dynamics": "methods.dynamics.ascent",
     "pool": "api.pooling",
 }

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gapless.api.inputs import checked_input, checked_run, remember_columns
+from gapless.api.inputs import as_given, checked_input, checked_run, remember_columns
 from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.codecs.table import findings
@@ -95,7 +95,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         filled = self._warn_of_gaps(self.model_.fill(data))
         if isinstance(filled, pd.DataFrame) and self._names_its_output:
             filled = filled.iloc[:, self._places(data, range(self.n_features_in_))]
-        return self._with_indicators(data, filled) if self.add_indicator else filled
+        return as_given(X, self._with_indicators(data, filled) if self.add_indicator else filled)
 
     def sample(self, X: Data, n: int = 5, *, shift: Mapping[Any, float] | None = None) -> list[Data]:
         """n completed copies of X for multiple imputation; see `gapless.pool`.
@@ -107,14 +107,15 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise InputError(f"n is {n!r}; allowed: a whole number from 1")
         copies = list(itertools.islice(self.model_.draws(checked_input(self, X, fitting=False), shift=shift), n))
         self._warn_of_gaps(copies[0])
-        return copies
+        return [as_given(X, copy) for copy in copies]
 
     def interval(self, X: Data, level: float = 0.9) -> tuple[Data, Data]:
         """Two copies of X: each gap holds the low end of its interval in the first, and the high end in the second.
 
         A label is its fill in both; `filled_cells` gives its probability.
         """
-        return self._judged(X, level).ends()
+        low, high = self._judged(X, level).ends()
+        return as_given(X, low), as_given(X, high)
 
     def filled_cells(self, X: Data, level: float = 0.9) -> pd.DataFrame:
         """A row for each filled cell: row, column, value, low, high, a label's probability, and its source."""

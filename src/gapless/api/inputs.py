@@ -1,10 +1,12 @@
-"""The input checks that `Imputer` and `MindClassifier` share."""
+"""The input checks that the estimators share, and the way in and out for frames that are not pandas'."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pydantic import NonNegativeInt, PositiveFloat
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array
@@ -12,6 +14,8 @@ from sklearn.utils.validation import check_array
 from gapless.base.errors import InputError
 from gapless.base.run import Run
 from gapless.base.settings import Settings
+
+NULLABLE = ["boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))]
 
 
 class _Options(Settings):
@@ -28,7 +32,9 @@ def checked_run(random_state: Any, device: str, effort: float, verbose: bool) ->
 
 
 def checked_input(estimator: BaseEstimator, X: Any, fitting: bool) -> Any:
-    """A DataFrame as it is, a list of images of different sizes as it is, and anything else as an array."""
+    """Any frame as a pandas frame, a list of images of different sizes as it is, and anything else as an array."""
+    if (foreign := _foreign_frame(X)) is not None:
+        X = _as_pandas(foreign.to_arrow())
     if (
         isinstance(X, list)
         and X
@@ -50,6 +56,38 @@ def checked_input(estimator: BaseEstimator, X: Any, fitting: bool) -> Any:
             f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting {expected} features as input"
         )
     return X
+
+
+def as_given(X: Any, result: Any) -> Any:
+    """A result for `checked_input(X)`, in X's own library. Columns keep their types; those unchanged are X's own."""
+    if (foreign := _foreign_frame(X)) is None:
+        return result
+    table = foreign.to_arrow()
+    before, fields, columns = _as_pandas(table), [], []
+    for name, values in result.items():
+        known = name in before
+        column = table[name] if known and values.equals(before[name]) else pa.array(values, from_pandas=True)
+        if known and not pa.types.is_null(table[name].type) and str(values.dtype) == str(before[name].dtype):
+            fields.append(table.field(name))
+        else:
+            fields.append(pa.field(name, column.type))
+        columns.append(column.cast(fields[-1].type))
+    filled = pa.table(columns, schema=pa.schema(fields, table.schema.metadata))
+    return nw.from_arrow(filled, backend=foreign.implementation).to_native()
+
+
+def _foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
+    """A frame of Polars, Arrow or another library that narwhals knows."""
+    frame = None if isinstance(X, pd.DataFrame) else nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise InputError("X is a lazy frame; collect it first")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _as_pandas(table: pa.Table) -> pd.DataFrame:
+    """Whole numbers and booleans get pandas' nullable types, since floats would round the large ones."""
+    nullable = {pa.from_numpy_dtype(dtype.numpy_dtype): dtype for dtype in map(pd.api.types.pandas_dtype, NULLABLE)}
+    return table.to_pandas(types_mapper=nullable.get, ignore_metadata=True)
 
 
 def remember_columns(estimator: BaseEstimator, names: Sequence[Hashable]) -> None:

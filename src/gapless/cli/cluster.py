@@ -1,19 +1,23 @@
 """Map work over items, here or on a Dask cluster."""
 
+import hashlib
 import logging
 import pickle
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from concurrent.futures import wait
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from gapless import __version__
 from gapless.base.errors import InputError
 
 CONNECT_SECONDS = 4
-WORKER_SECONDS = 30
+WORKER_SECONDS = 30  # a cluster may have no worker for so long: a nanny restarts one in a few
+LOOK_SECONDS = 1  # between looks at the workers, while a result is awaited
 IN_FLIGHT = 3  # tasks per worker thread; results wait here to be taken in order
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -26,51 +30,100 @@ def mapper(scheduler: str | None) -> Iterator[Mapper]:
         yield map
         return
     try:
-        from distributed import Client, KilledWorker
-        from distributed.client import FutureCancelledError
+        from distributed import Client
     except ImportError as error:
         raise InputError("--scheduler needs Dask; install gapless with its extra: pip install '.[dask]'") from error
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client", "tornado", "asyncio"):  # each logs a lost connection at length
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        with warnings.catch_warnings(action="ignore"):  # of other versions of its packages, in a table
+            client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}; start one with `dask scheduler`") from error
-    with client:
+    try:
+        with _plain_errors(client, scheduler):
+            _await_workers(client, scheduler)
+            client.run(_on_same_source(), bool)
+        yield partial(_cluster_map, client, scheduler)
+    finally:
+        with suppress(Exception):  # the scheduler may be gone
+            client.close()
+
+
+@cache
+def source_digest() -> str:
+    """Of the package's Python files, less `init`'s template, which only a wheel has."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for name in sorted(file.relative_to(root).as_posix() for file in root.rglob("*.py")):
+        if not name.startswith("template/"):
+            digest.update(f"{name}\n{(root / name).read_text('utf-8')}".encode())
+    return digest.hexdigest()
+
+
+def _on_same_source() -> Callable[..., Any]:
+    """Calls a function on pickled arguments, for workers that have this very code. A nested function
+    is sent whole, so that a scheduler or a worker without gapless can still read it."""
+    digest = source_digest()
+
+    def call(function: Callable[..., Any], *pickles: bytes) -> Any:
+        from gapless.cli.cluster import source_digest
+
+        if source_digest() != digest:
+            raise ImportError("gapless", name="gapless")
+        return function(*map(pickle.loads, pickles))
+
+    return call
+
+
+@contextmanager
+def _plain_errors(client: Any, scheduler: str) -> Iterator[None]:
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"a worker lacks {error.name}, or has other source than this machine's gapless {__version__}; "
+            "install the same on every worker, and restart them"
+        ) from error
+    except KilledWorker as error:
+        raise InputError("a task kept killing its workers, perhaps for lack of memory; see their logs") from error
+    except InputError:
+        raise
+    except Exception as error:  # which one a lost scheduler causes depends on the moment
         try:
-            client.wait_for_workers(1, WORKER_SECONDS)
-        except TimeoutError as error:
-            raise InputError(f"the scheduler has no workers; start some with `dask worker {scheduler}`") from error
-        if set(client.run(_installed_version).values()) != {__version__}:
-            raise InputError(f"every worker needs gapless {__version__} installed")
-        try:
-            yield partial(_cluster_map, client)
-        except (KilledWorker, FutureCancelledError) as error:
-            raise InputError(
-                "the cluster lost its scheduler, or a task kept killing its workers; see their logs"
-            ) from error
+            client.nthreads()
+        except Exception:
+            raise InputError(f"the Dask scheduler at {scheduler} stopped answering; see its log") from error
+        raise
 
 
-def _installed_version() -> str:
-    import gapless
+def _await_workers(client: Any, scheduler: str) -> None:
+    try:
+        client.wait_for_workers(1, WORKER_SECONDS)
+    except TimeoutError as error:
+        raise InputError(
+            f"the scheduler has had no worker for {WORKER_SECONDS} s; start some with `dask worker {scheduler}`"
+        ) from error
 
-    return gapless.__version__
 
-
-def _cluster_map(client: Any, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def _cluster_map(client: Any, scheduler: str, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """`work` holds the fitted model. It is sent once, as a task and not as scattered data, so that
-    the scheduler can make it again when a worker dies."""
+    the scheduler can make it again when a worker dies. Each task checks its worker, which may have joined late."""
 
-    with warnings.catch_warnings(action="ignore"):  # of a large graph, which is meant
-        shared = client.submit(pickle.loads, pickle.dumps(work), pure=False)
+    def result(future: Any) -> Any:
+        while not wait([future], LOOK_SECONDS).done:
+            _await_workers(client, scheduler)
+        return future.result()
+
+    call, executor = _on_same_source(), client.get_executor(pure=False)
+    with _plain_errors(client, scheduler), warnings.catch_warnings(action="ignore"):  # of a large graph, which is meant
+        shared = client.submit(call, lambda work: work, pickle.dumps(work), pure=False)
         waiting: deque[Any] = deque()
         limit = IN_FLIGHT * max(2, sum(client.nthreads().values()))
         for item in items:
-            waiting.append(client.submit(_call, shared, pickle.dumps(item), pure=False))
+            waiting.append(executor.submit(call, shared, pickle.dumps(item)))
             if len(waiting) >= limit:
-                yield waiting.popleft().result()
+                yield result(waiting.popleft())
         while waiting:
-            yield waiting.popleft().result()
-
-
-def _call(work: Callable[[Any], Any], item: bytes) -> Any:
-    return work(pickle.loads(item))
+            yield result(waiting.popleft())

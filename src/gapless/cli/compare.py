@@ -9,7 +9,6 @@ import pandas as pd
 from gapless import methods
 from gapless.base.errors import InputError
 from gapless.base.sources import MOST_MISSING, Images, Splits, Table
-from gapless.classifiers.network import ClassifierSettings
 from gapless.cli.cluster import mapper
 from gapless.cli.options import given
 from gapless.cli.options.columns import ColumnOptions
@@ -21,6 +20,7 @@ from gapless.experiments.incomplete.comparison import Comparison, Result, compar
 from gapless.experiments.table_sets import load_table
 from gapless.formats.output import new_file, require_free
 from gapless.model import suitable
+from gapless.predictors.network import PredictorSettings
 from gapless.report import verdicts
 from gapless.report.columns import column_views
 from gapless.report.page import Figure, Section, render
@@ -50,7 +50,7 @@ def main(options: CompareOptions) -> None:
             dataset,
             mechanism,
             options.rate,
-            Comparison(imputers, [ClassifierSettings()], options.run),
+            Comparison(imputers, [PredictorSettings()], options.run),
             spread,
         )
     if not result.boards:

@@ -1,6 +1,5 @@
 """`gapless fill`: fit on a bounded sample of the input, then stream it through."""
 
-from contextlib import ExitStack
 from pathlib import Path
 
 from gapless.base.errors import InputError
@@ -11,8 +10,9 @@ from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.fill import FillOptions
 from gapless.cli.options.reading import ReadingOptions
 from gapless.formats.images import photos
-from gapless.formats.output import new_file, require_free
-from gapless.formats.table.suffixes import is_table
+from gapless.formats.output import new_files, require_free, require_stored
+from gapless.formats.saved.store import private_file
+from gapless.formats.table.suffixes import is_table, table_suffix
 from gapless.model import Model, require_draws, require_saving
 
 MOST_DRAWS = 1_000
@@ -20,23 +20,30 @@ MOST_DRAWS = 1_000
 
 def main(options: FillOptions) -> None:
     outputs = _outputs(options)
-    model = Model.load(options.model, options.device, progress=True) if options.model else None
+    model = _saved_model(options)
     method = model.name if model else options.method or "auto"
     if options.draws:
         require_draws(method)
     if options.save:
         require_saving(method)
-    with mapper(options.scheduler) as spread, ExitStack() as stack:
+    with mapper(options.scheduler) as spread:
         job = _job(options, model)
         model = model or job.fit(method, options.run)
-        temporary = [stack.enter_context(new_file(path, options.overwrite)) for path in outputs]
-        summary = job.write(model, temporary, spread)
-        if options.save:
-            private = model.save(options.save, options.overwrite)
+        with new_files(outputs, options.overwrite) as temporaries:
+            summary = job.write(model, temporaries, spread)
     print(*summary, sep="\n")
     print(f"Wrote {outputs[0]}" + (f" to {outputs[-1].name}" if len(outputs) > 1 else "") + f" with {method}.")
-    if options.save:
-        print(saved_note(options.save, private))
+    if options.save:  # last, so that its failure costs no output
+        print(saved_note(options.save, model.save(options.save, options.overwrite)))
+
+
+def _saved_model(options: FillOptions) -> Model | None:
+    if not options.model:
+        return None
+    model = Model.load(options.model, options.device, progress=True)
+    if model.shortfall:
+        print(f"{model.shortfall}.")
+    return model if options.seed is None else model.with_run(seed=options.seed)
 
 
 def _job(options: FillOptions, model: Model | None) -> Job:
@@ -54,9 +61,9 @@ def _job(options: FillOptions, model: Model | None) -> Job:
     if source.suffix.lower() == ".npy" and output.suffix.lower() not in (".npy", ""):
         raise InputError(f"the output keeps the input's format, so {output} should end in {source.suffix}")
     if source.suffix.lower() == ".npy":
-        from gapless.cli.fill_images import ArrayJob
+        from gapless.cli.fill_arrays import ArrayJob
 
-        return ArrayJob(options)
+        return ArrayJob(options, model)
     from gapless.cli.fill_table import TableJob
 
     return TableJob(options, model)
@@ -64,27 +71,45 @@ def _job(options: FillOptions, model: Model | None) -> Job:
 
 def _outputs(options: FillOptions) -> list[Path]:
     """The paths to write, after every check that needs no data."""
-    output: Path = options.output
     inputs = [path for path in (options.input, options.masks, options.train, options.model) if path]
     for path in inputs:
-        path.stat()
+        require_stored(path)
     if options.model and (options.method or options.train or options.save):
         raise InputError("--model applies a fitted imputer, so it goes without --method, --train and --save")
-    if options.draws is not None and not 1 <= options.draws <= MOST_DRAWS:
-        raise InputError(f"--draws is {options.draws}; allowed: 1 to {MOST_DRAWS}")
-    numbers = range(1, (options.draws or 0) + 1)
-    outputs = [output.with_name(f"{output.stem}-{number}{output.suffix}") for number in numbers] or [output]
-    for path in outputs:
-        if path.exists() and path.is_dir() != options.input.is_dir():
-            raise InputError(f"{path} is a {'folder' if path.is_dir() else 'file'}, and the input is not")
-    for path in (*outputs, *filter(None, [options.save])):
-        for source in inputs:
-            in_place = path in outputs and source is options.input and source.is_file() and options.overwrite
-            if not in_place and (
-                path.resolve().is_relative_to(source.resolve()) or (path.exists() and path.samefile(source))
-            ):
-                raise InputError(f"{path} is, or lies in, the input {source}; choose another name")
+    if options.save and options.save.is_dir():
+        raise InputError(f"--save names {options.save}, which is a folder")
+    outputs = [options.output] if options.draws is None else _numbered(options.output, options.draws)
+    saved = [options.save, private_file(options.save)] if options.save else []
+    inputs += [private_file(options.model)] if options.model else []
+    folders = options.input.is_dir() and not is_table(options.input)
+    for path in (*outputs, *saved):
+        in_place = path in outputs and options.input.is_file() and options.overwrite
+        _require_outside(path, inputs[1:] if in_place else inputs)
         require_free(path, options.overwrite)
-    if options.save and options.save.resolve() in map(Path.resolve, outputs):
+        if path.exists() and path.is_dir() != (folders and path in outputs):
+            raise InputError(f"{path} is a {'folder' if path.is_dir() else 'file'}, and what would replace it is not")
+    if any(path.resolve() in map(Path.resolve, outputs) for path in saved):
         raise InputError("--save and --output name the same file")
     return outputs
+
+
+def _require_outside(path: Path, inputs: list[Path]) -> None:
+    for source in inputs:
+        if path.resolve().is_relative_to(source.resolve()) or (
+            path.exists() and source.exists() and path.samefile(source)
+        ):
+            raise InputError(f"{path} is, or lies in, the input {source}; choose another name")
+
+
+def _numbered(output: Path, draws: int) -> list[Path]:
+    """The names of the draws. Files with later numbers would pass for part of the set."""
+    if not 1 <= draws <= MOST_DRAWS:
+        raise InputError(f"--draws is {draws}; allowed: 1 to {MOST_DRAWS}")
+    require_free(output, overwrite=True)
+    output = output if output.name else output.resolve()
+    end = len(output.name) - len(table_suffix(output) or output.suffix)
+    paths = [output.with_name(f"{output.name[:end]}-{k}{output.name[end:]}") for k in range(1, MOST_DRAWS + 1)]
+    if later := [path for path in paths[draws:] if path.exists()]:
+        names = f"{later[0]} to {later[-1].name}" if len(later) > 1 else later[0]
+        raise InputError(f"{names} would be mixed up with these {draws} draws; delete that, or choose another name")
+    return paths[:draws]

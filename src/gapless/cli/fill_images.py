@@ -1,4 +1,4 @@
-"""`gapless fill` on image files and on .npy arrays."""
+"""`gapless fill` on image files."""
 
 from collections import Counter
 from functools import partial
@@ -7,23 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.progress import progress
-from gapless.base.run import Run, generator
+from gapless.base.run import Run
 from gapless.base.threads import slices
 from gapless.base.tiling import LARGEST_SIDE, SIDE
 from gapless.cli.cluster import Mapper
+from gapless.cli.fill_arrays import CHUNK_VALUES, SAMPLE_VALUES
 from gapless.cli.job import completions
 from gapless.cli.options.fill import FillOptions
-from gapless.formats.images.photos import Photo, list_images, measure, pair_masks
+from gapless.formats.images.photos import Photo, list_files, list_images, measure, pair_masks
 from gapless.model import Model
 
-SAMPLE_VALUES = 60_000_000  # pixel values held for fitting
-CHUNK_VALUES = 2_000_000
 FEWEST_WHOLE = 64  # from fewer images than this, their tiles teach more
 LARGEST_CROP = 384
 MOST_PHOTOS = 128
+MOST_LISTED = 20  # files named in the summary
 
 
 class PhotosJob:
@@ -31,6 +30,7 @@ class PhotosJob:
         source, self.draws = options.input, options.draws
         self.single = source.is_file()
         names = [Path(source.name)] if self.single else list_images(source)
+        self.others = [] if self.single else sorted(set(list_files(source)) - set(names))
         folder = source.parent if self.single else source
         self.files = list(zip((folder / name for name in names), pair_masks(names, options.masks), strict=True))
         self.targets = [name.with_suffix(".png") for name in names]
@@ -61,7 +61,7 @@ class PhotosJob:
         largest = max(size.shape[0] * size.shape[1] * size.channels for size in self.sizes)
         parts = slices(len(self.files), CHUNK_VALUES // largest // (self.draws or 1))
         chunks = ((number, [Photo.read(*pair) for pair in self.files[part]]) for number, part in enumerate(parts))
-        results = spread(partial(_fill_photos, model, self.draws), chunks)
+        results = spread(partial(_fill_photos, model.prepared(bool(self.draws)), self.draws), chunks)
         shares = []
         for part, photos in zip(parts, progress(results, "chunks filled", True, len(parts)), strict=True):
             for target, (share, copies) in zip(self.targets[part], photos, strict=True):
@@ -70,17 +70,21 @@ class PhotosJob:
                     file = path if self.single else path / target
                     file.parent.mkdir(parents=True, exist_ok=True)
                     file.write_bytes(png)
-        lines = (
-            [f"{target}  {share:.1%} masked" for target, share in zip(self.targets, shares, strict=True)]
-            if len(shares) <= 20
-            else []
-        )
+        return self._summary(shares)
+
+    def _summary(self, shares: list[float]) -> list[str]:
+        lines = [f"{target}  {share:.1%} masked" for target, share in zip(self.targets, shares, strict=True)]
+        lines = lines if len(lines) <= MOST_LISTED else []
         lines.append(
             f"Filled {np.count_nonzero(shares):,} of {len(shares):,} images; {np.mean(shares):.1%} was masked."
         )
-        return lines + ["That is most of them. If the masks are inverted: white marks what to fill."] * bool(
-            np.mean(shares) > 0.5
-        )
+        if np.mean(shares) > 0.5:
+            lines.append("That is most of them. If the masks are inverted: white marks what to fill.")
+        if self.others:
+            more = f" and {len(self.others) - MOST_LISTED:,} more" * (len(self.others) > MOST_LISTED)
+            names = ", ".join(map(str, self.others[:MOST_LISTED]))
+            lines.append(f"Left out, as no image that gapless reads: {names}{more}.")
+        return lines
 
 
 def _crops(photo: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -103,55 +107,3 @@ def _fill_photos(model: Model, draws: int | None, item: tuple[int, list[Photo]])
         values = np.stack(values)
     copies = completions(model, values, draws, number)
     return [(float(photo.missing.mean()), [photo.png(copy[k]) for copy in copies]) for k, photo in enumerate(photos)]
-
-
-class ArrayJob:
-    """A table (n, d), or images (n, h, w) or (n, h, w, c), with NaN for gaps."""
-
-    def __init__(self, options: FillOptions) -> None:
-        self.draws = options.draws
-        self.arrays = [_read_array(path) for path in (options.input, options.train) if path]
-        if len({array.shape[1:] for array in self.arrays}) > 1:
-            raise InputError(f"{options.train} is shaped {self.arrays[1].shape}, and the input {self.arrays[0].shape}")
-        self.exclude = [int(name) if name.isdecimal() else name for name in options.exclude]
-
-    def fit(self, method: str, run: Run) -> Model:
-        rng, count = (
-            generator(run.seed, "sample"),
-            min(60_000, max(1, SAMPLE_VALUES // self.arrays[0][0].size // len(self.arrays))),
-        )
-        sample = np.concatenate([array[np.sort(rng.permutation(len(array))[:count])] for array in self.arrays])
-        return Model.fit(method, sample, run, declared=Declared(exclude=self.exclude))
-
-    def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
-        array = self.arrays[0]
-        parts = slices(len(array), CHUNK_VALUES // array[0].size)
-        results = spread(partial(_fill_array, model, self.draws), enumerate(np.array(array[part]) for part in parts))
-        header = np.lib.format.header_data_from_array_1_0(array) | {"fortran_order": False}
-        for path in paths:
-            with path.open("wb") as file:
-                np.lib.format.write_array_header_1_0(file, header)
-        gaps = left = 0
-        for part, copies in zip(parts, progress(results, "chunks filled", True, len(parts)), strict=True):
-            gaps, left = gaps + np.isnan(array[part]).sum(), left + np.isnan(copies[0]).sum()
-            for path, copy in zip(paths, copies, strict=True):
-                with path.open("ab") as file:
-                    file.write(copy.astype(array.dtype).tobytes())
-        note = f" {left:,} are left, in blank or excluded columns." if left else ""
-        return [f"Filled {gaps - left:,} values; {gaps / array.size:.1%} of the array was missing.{note}"]
-
-
-def _fill_array(model: Model, draws: int | None, item: tuple[int, np.ndarray]) -> list[np.ndarray]:
-    return completions(model, item[1], draws, item[0])
-
-
-def _read_array(path: Path) -> np.ndarray:
-    try:
-        array = np.lib.format.open_memmap(path, "r")
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{path} is not a .npy array of numbers") from error
-    if array.ndim not in (2, 3, 4) or array.dtype.kind not in "fiu" or not array.size:
-        raise InputError(
-            f"{path} holds {array.dtype} {array.shape}; allowed: numbers shaped (n, d), (n, h, w) or (n, h, w, c)"
-        )
-    return array

@@ -1,6 +1,5 @@
 """`gapless fill` on a table file."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -20,6 +19,7 @@ from gapless.cli.table_work import Done, TableWork
 from gapless.codecs.table.columns import Labelled, Passed
 from gapless.codecs.table.findings import doubts
 from gapless.codecs.table.frames import FrameCodec, require_column
+from gapless.formats.output import many_writers
 from gapless.formats.table.files import TableFile, open_table
 from gapless.formats.table.suffixes import require_writable
 from gapless.model import Model
@@ -60,8 +60,7 @@ class TableJob:
         assert isinstance(model.codec, FrameCodec)
         tallies = []
         work = partial(_fill_chunk, self.file, TableWork(model.prepared(bool(self.draws)), self.draws))
-        with ExitStack() as stack:
-            writers = [stack.enter_context(self.file.writer(path)) for path in paths]
+        with many_writers(self.file.writer, paths) as writers:
             for done in progress(spread(work, enumerate(self.file.chunks())), "chunks filled", True):
                 tallies.append(done.tally)
                 for write, copy in zip(writers, done.copies, strict=True):

@@ -17,8 +17,7 @@ class Job(Protocol):
 
 
 def completions(model: Model, data: Data, draws: int | None, chunk: int) -> list[Data]:
-    """One chunk's point fill, or its draws. The job shows the progress, and the method does not."""
-    model = model.with_run(progress=False)
+    """One chunk's point fill, or its draws."""
     return (
         list(itertools.islice(model.draws(data, str(chunk) if chunk else ""), draws)) if draws else [model.fill(data)]
     )

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from gapless.base.settings import Settings
 from gapless.methods.base import Method
-from gapless.nets.training import Schedule, restore, seeded, train, weights_of
+from gapless.nets.devices import PicklesWithoutCaches, seeded
+from gapless.nets.training import Schedule, restore, train, weights_of
 
 MOST_DEFAULT_EPOCHS = 200
 
@@ -28,7 +29,7 @@ T = TypeVar("T", bound=Training)
 Loss = Callable[[Tensor], Tensor]
 
 
-class NetworkMethod(Method[T]):
+class NetworkMethod(PicklesWithoutCaches, Method[T]):
     name: ClassVar[str]
     budget: ClassVar[int] = 200_000  # rows, or 28x28 images, seen in training by default
 

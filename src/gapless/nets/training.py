@@ -1,9 +1,7 @@
 """The one training loop, and the plumbing between networks and arrays."""
 
 import math
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,11 +12,11 @@ from gapless.base.errors import InputError
 from gapless.base.progress import progress
 from gapless.base.run import Run
 from gapless.base.threads import slices
+from gapless.nets.devices import computing, mixed_precision, seeded
 from gapless.nets.optimiser import Optimiser
 
 CURVE_POINTS = 20
 BATCH_CELLS = 200_000
-_GLOBAL_RANDOM_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -28,37 +26,6 @@ class Schedule:
     rate: float
     decay: float = 0.01
     muon: bool = True
-
-
-def pick_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("device is cuda, but torch finds no CUDA device; allowed here: auto, cpu")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it, and float32 elsewhere."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
-
-
-@contextmanager
-def seeded(run: Run, *names: str) -> Iterator[torch.device]:
-    """Give torch a private random stream; the caller's is neither read nor changed."""
-    device = pick_device(run.device)
-    seed = int(run.rng(*names).integers(2**63))
-    with (
-        _GLOBAL_RANDOM_STATE,
-        torch.random.fork_rng([device] if device.type == "cuda" else []),
-        torch.enable_grad(),
-    ):
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            torch.cuda.manual_seed(seed)
-        yield device
 
 
 def train(
@@ -83,6 +50,7 @@ def train(
         warm_up, cool_down = (step + 1) / (0.05 * steps), (steps - step) / (0.95 * steps)
         optimiser.step(schedule.rate * min(warm_up, cool_down), precision)
         losses[step] = value.detach()
+        torch.clear_autocast_cache()  # inside a caller's autocast, the last step's weights would stay cached
     net.eval()
     if not losses.isfinite().all():
         raise InputError(f"{label}: training diverged; lower its rate from {schedule.rate}")
@@ -105,16 +73,15 @@ def restore(
     """Rebuild a trained network from what `weights_of` gave."""
     with seeded(run) as device:
         net = build()
-    net.load_state_dict({name: torch.tensor(state[f"{prefix}.{name}"]) for name in net.state_dict()})
-    return net.to(device).eval().requires_grad_(False)
+        net.load_state_dict({name: torch.tensor(state[f"{prefix}.{name}"]) for name in net.state_dict()})
+        return net.to(device).eval().requires_grad_(False)
 
 
 def in_batches(apply: Callable[[Tensor], Tensor], x: np.ndarray, run: Run, label: str) -> np.ndarray:
     """Run `apply` over the rows of a matrix, without gradients."""
-    device = pick_device(run.device)
-    _keep_memory()
     parts = []
-    with torch.no_grad():
+    with computing(run) as device, torch.no_grad():
+        _keep_memory()
         for part in progress(slices(len(x), min(2048, BATCH_CELLS // x.shape[1])), label, run.progress):
             parts.append(apply(torch.tensor(x[part], device=device)).float().cpu().numpy())
     return np.concatenate(parts)

@@ -2,9 +2,9 @@
 
 from gapless import methods
 from gapless.base.errors import InputError
-from gapless.classifiers.network import ClassifierSettings
 from gapless.methods.dynamics.method import Dynamics
 from gapless.missingness import images, tables
+from gapless.predictors.network import PredictorSettings
 from gapless.project.params import Params
 
 SET_ELSEWHERE = dict.fromkeys(Dynamics.model_fields, "under dynamics") | dict.fromkeys(
@@ -18,8 +18,8 @@ def check_params(params: Params) -> None:
         for key in section.keys() & SET_ELSEWHERE.keys():
             raise InputError(f"{name}.{key} is not allowed here: the pipeline sets it {SET_ELSEWHERE[key]}")
     Dynamics.check(params.dynamics, "dynamics")
-    ClassifierSettings.check(params.classifier, "classifier")
-    ClassifierSettings.check(params.judge, "judge")
+    PredictorSettings.check(params.classifier, "classifier")
+    PredictorSettings.check(params.judge, "judge")
     for kind, mechanisms in (("images", list(images.MECHANISMS)), ("tables", list(tables.MECHANISMS))):
         experiment = getattr(params.incomplete, kind)
         if experiment.mechanism not in mechanisms:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gapless.classifiers.network import ClassifierSettings
-from gapless.classifiers.strategies import Prediction
 from gapless.experiments.incomplete.classify import classify, joined
+from gapless.predictors.network import PredictorSettings
+from gapless.predictors.strategies import Prediction
 from gapless.project import folders
 from gapless.project.folders import Folder
 from gapless.project.params import Params
@@ -17,13 +17,13 @@ def write_predictions(dataset: str, file: str, sources: Mapping[str, Folder], pa
     """`sources` has the folder that each strategy takes its rows from. Without labels there are no predictions."""
     holed, settings = (
         folders.benchmark(dataset, "incomplete"),
-        ClassifierSettings.check(params.classifier, "classifier"),
+        PredictorSettings.check(params.classifier, "classifier"),
     )
     arrays = {}
     for name, source in sources.items() if holed.about["classes"] else ():
         splits = (replace(source.read_split(n), labels=holed.read_labels(n, "train")) for n in holed.splits)
         found = joined([classify(name, split, settings, params.run()) for split in splits])
-        arrays |= {name: found.labels, f"{name}.rows": np.array(found.rows), f"{name}.curve": found.curve}
+        arrays |= {name: found.targets, f"{name}.rows": np.array(found.rows), f"{name}.curve": found.curve}
     folders.write_arrays(dataset, file, arrays)
 
 

@@ -49,7 +49,7 @@ class TileCodec(BaseModel):
         deep = minimum_filter(np.isnan(photo).all(2), side // 2 + 1)
         if deep.any() and max(deep.shape) > side:
             rows, columns = np.nonzero(deep)
-            photo[rows, columns] = self._fill(_halve(photo), fill)[rows // 2, columns // 2]
+            photo[rows, columns] = self._fill(halve(photo), fill)[rows // 2, columns // 2]
         windows = _windows(photo, side)
         last_top, last_left = windows.shape[0] - 1, windows.shape[1] - 1
         lefts = np.array([*range(0, last_left, side // 2), last_left])
@@ -82,7 +82,7 @@ def _windows(photo: np.ndarray, side: int) -> np.ndarray:
     return sliding_window_view(photo, (side, side, photo.shape[2]))[:, :, 0]
 
 
-def _halve(photo: np.ndarray) -> np.ndarray:
+def halve(photo: np.ndarray) -> np.ndarray:
     """The mean of each 2x2 block's observed pixels."""
     photo = np.pad(photo, [(0, photo.shape[0] % 2), (0, photo.shape[1] % 2), (0, 0)], "edge")
     blocks = photo.reshape(len(photo) // 2, 2, -1, 2, photo.shape[2])

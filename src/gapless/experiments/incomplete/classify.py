@@ -6,13 +6,13 @@ import numpy as np
 
 from gapless.base.run import Run
 from gapless.base.split import Split
-from gapless.classifiers import strategies
-from gapless.classifiers.network import ClassifierSettings
-from gapless.classifiers.strategies import Prediction, Task
 from gapless.model import fit_codec
+from gapless.predictors import strategies
+from gapless.predictors.network import PredictorSettings
+from gapless.predictors.strategies import Prediction, Task
 
 
-def classify(strategy: str, split: Split, settings: ClassifierSettings, run: Run) -> Prediction:
+def classify(strategy: str, split: Split, settings: PredictorSettings, run: Run) -> Prediction:
     assert split.labels is not None
     task = Task.of(fit_codec(split.train), split.train, split.labels, split.test)
     return strategies.predict(strategy, task, settings, run)
@@ -20,4 +20,4 @@ def classify(strategy: str, split: Split, settings: ClassifierSettings, run: Run
 
 def joined(splits: Sequence[Prediction]) -> Prediction:
     """The predictions for every split's test rows, with the first split's account of its training."""
-    return Prediction(np.concatenate([split.labels for split in splits]), splits[0].rows, splits[0].curve)
+    return Prediction(np.concatenate([split.targets for split in splits]), splits[0].rows, splits[0].curve)

@@ -9,14 +9,14 @@ import numpy as np
 from gapless.base.progress import progress
 from gapless.base.run import Run
 from gapless.base.split import Split
-from gapless.classifiers.network import ClassifierSettings
-from gapless.classifiers.strategies import Prediction
 from gapless.experiments.datasets import Dataset
 from gapless.experiments.incomplete.classify import classify, joined
 from gapless.experiments.incomplete.fill import Fill, fill
 from gapless.experiments.incomplete.hide import hide
 from gapless.experiments.incomplete.score import accuracy_board, fill_boards
 from gapless.model import Data
+from gapless.predictors.network import PredictorSettings
+from gapless.predictors.strategies import Prediction
 from gapless.scores.boards import Board
 
 
@@ -40,7 +40,7 @@ class Result:
 @dataclass(frozen=True)
 class Comparison:
     imputers: Sequence[str]
-    networks: Sequence[ClassifierSettings]
+    networks: Sequence[PredictorSettings]
     run: Run
 
     def __call__(self, item: tuple[str, Split]) -> Outcome:

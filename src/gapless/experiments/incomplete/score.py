@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gapless.classifiers.strategies import Prediction, listwise_note
+from gapless.predictors.strategies import Prediction, listwise_note
 from gapless.scores import images, tables
 from gapless.scores.boards import Board
 from gapless.scores.intervals import Score
@@ -32,6 +32,6 @@ def fill_boards(
 
 
 def accuracy_board(dataset: str, labels: np.ndarray, predictions: Mapping[str, Prediction]) -> Board:
-    scores = {name: Score.mean_of((guess.labels == labels)[labels >= 0]) for name, guess in predictions.items()}
+    scores = {name: Score.mean_of((guess.targets == labels)[labels >= 0]) for name, guess in predictions.items()}
     note = listwise_note(predictions["listwise"].rows, predictions["annmind"].rows)
     return Board.of(dataset, "accuracy", scores, [note])

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from gapless.base.run import Run
-from gapless.classifiers.network import Classifier, ClassifierSettings
 from gapless.codecs.images.stack import shape_of
 from gapless.codecs.layout import Layout
+from gapless.predictors.network import Predictor, PredictorSettings
 
 
-def untrained_judge(images: np.ndarray, classes: int, settings: Mapping[str, Any], run: Run) -> Classifier:
-    return Classifier(Layout.of_images(shape_of(images)), classes, ClassifierSettings.check(settings, "judge"), run)
+def untrained_judge(images: np.ndarray, classes: int, settings: Mapping[str, Any], run: Run) -> Predictor:
+    return Predictor(Layout.of_images(shape_of(images)), classes, PredictorSettings.check(settings, "judge"), run)

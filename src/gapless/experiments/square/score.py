@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from gapless.classifiers.network import Classifier
 from gapless.experiments.square.fill import AUTOENCODERS
+from gapless.predictors.network import Predictor
 from gapless.scores import images
 from gapless.scores.boards import Board
 from gapless.scores.intervals import Score
@@ -17,7 +17,7 @@ def square_boards(
     labels: np.ndarray,
     holed: np.ndarray,
     parts: Mapping[str, Mapping[str, np.ndarray]],
-    judge: Classifier,
+    judge: Predictor,
     start: str,
 ) -> Iterator[Board]:
     """`parts` has what step 3 gave, by method, and `start` is where the auto-encoders' ascent began."""

@@ -5,28 +5,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from gapless.base.errors import InputError
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif"}
+SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif"}
 MOST_PIXELS = 80_000_000
+MOST_DPI = 100_000_000  # a PNG counts pixels a metre in 32 bits
+LEVEL_STEPS = {"L;2": 85, "L;4": 17}  # Pillow spreads so few greys over 0 to 255, but not their transparent one
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The image files at any depth, relative to the folder. Hidden files are left out."""
-    if not folder.is_dir():
-        raise InputError(f"there is no folder {folder}")
-    found = (
-        path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and path.is_file()
-    )
-    files = sorted(path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.parts))
+    files = [path for path in list_files(folder) if path.suffix.lower() in SUFFIXES]
     if not files:
         raise InputError(f"{folder} holds no images; gapless reads {', '.join(sorted(SUFFIXES))}")
     return files
+
+
+def list_files(folder: Path) -> list[Path]:
+    """At any depth, relative to the folder. Hidden files are left out."""
+    if not folder.is_dir():
+        raise InputError(f"there is no folder {folder}")
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.parts))
 
 
 @dataclass(frozen=True)
@@ -34,15 +38,17 @@ class Photo:
     pixels: np.ndarray  # (h, w, 1 or 3), integers as stored
     alpha: np.ndarray | None
     missing: np.ndarray  # (h, w)
-    profile: bytes | None
+    kept: dict[str, Any]  # for the PNG: the colour profile, the DPI, and 16-bit grey's transparent level
 
     @classmethod
     def read(cls, path: Path, mask: Path | None = None) -> Self:
         """The gaps are the mask's light pixels or, without a mask, the fully transparent ones."""
         image = _open(path)
-        profile = image.info.get("icc_profile") if image.mode != "CMYK" else None
-        alpha = np.asarray(image.convert("RGBA"))[:, :, 3] if image.has_transparency_data else None
-        if not image.mode.startswith("I;16"):
+        kept = {"icc_profile": image.info.get("icc_profile") if image.mode != "CMYK" else None}
+        kept["dpi"], alpha = image.info.get("dpi"), _alpha(image)
+        if _is_deep(image):
+            kept["transparency"] = image.info.get("transparency") if mask else None
+        else:
             image = image.convert("L" if _is_grey(image) else "RGB")
         pixels = np.atleast_3d(np.asarray(image))
         missing = _read_mask(mask) if mask else np.zeros(pixels.shape[:2], bool) if alpha is None else alpha == 0
@@ -50,7 +56,7 @@ class Photo:
             raise InputError(
                 f"{mask} is {missing.shape[1]}x{missing.shape[0]}, but {path} is {image.width}x{image.height}"
             )
-        return cls(pixels, alpha, missing, profile)
+        return cls(pixels, alpha, missing, kept)
 
     def values(self, channels: int) -> np.ndarray:
         """A grey photo among colour ones is repeated over the channels."""
@@ -65,12 +71,13 @@ class Photo:
         pixels = self.pixels.astype(self.pixels.dtype.newbyteorder("="))
         fills = filled[self.missing]
         fills = fills if fills.shape[1] == pixels.shape[2] else fills.mean(1, keepdims=True)
-        pixels[self.missing] = np.round(fills.clip(0, 1) * np.iinfo(pixels.dtype).max)
+        levels = np.round(fills.clip(0, 1) * np.iinfo(pixels.dtype).max).astype(pixels.dtype)
+        pixels[self.missing] = levels ^ (levels == self.kept.get("transparency"))  # no fill turns transparent
         if self.alpha is not None and pixels.dtype == np.uint8:
             pixels = np.dstack([pixels, np.where(self.missing, np.uint8(255), self.alpha)])
         file = io.BytesIO()
         image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
-        image.save(file, "PNG", icc_profile=self.profile, compress_level=3)
+        image.save(file, "PNG", compress_level=3, **self.kept)
         return file.getvalue()
 
 
@@ -82,9 +89,9 @@ class Size:
 
 
 def measure(path: Path) -> Size:
-    """From the file's header alone."""
+    """From the file's header alone, but for a PNG, whose orientation may follow its pixels."""
     with _opened(path) as image:
-        turned = image.format != "PNG" and image.getexif().get(ExifTags.Base.Orientation, 1) >= 5
+        turned = _is_sideways(image) and image.format != "TIFF"  # Pillow gives a TIFF's upright size
         shape = image.size if turned else (image.height, image.width)
         return Size(shape, 1 if _is_grey(image) else 3, image.has_transparency_data)
 
@@ -127,36 +134,72 @@ def read_stack(paths: list[Path], size: int | None) -> np.ndarray:
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        with path.open("rb") as file, Image.open(file) as image:  # by name, Pillow scrambles a sideways TIFF
             if image.width * image.height > MOST_PIXELS:
                 raise InputError(f"{path} has {image.width * image.height:,} pixels; the limit is {MOST_PIXELS:,}")
-            deep_colour = not image.mode.startswith("I;16") and ";16" in str(image.tile)
-            animated = getattr(image, "is_animated", False) and image.format != "MPO"
-            if image.mode in ("I", "F") or deep_colour or animated:
-                raise InputError(
-                    f"{path} has several frames, or more bits than the output would keep; convert it to .npy"
-                )
+            if loss := _would_lose(image):
+                raise InputError(f"{path} has {loss}, which the output would not keep; convert it to .npy")
             yield image
+    except UnidentifiedImageError as error:
+        raise InputError(f"{path} cannot be read as an image: it is damaged, or of a kind that Pillow lacks") from error
     except (Image.DecompressionBombError, OSError, SyntaxError) as error:
         raise InputError(f"{path} cannot be read as an image: {error}") from error
 
 
+def _would_lose(image: Image.Image) -> str | None:
+    """What Pillow would drop, or misread, in silence."""
+    if getattr(image, "is_animated", False) and image.format != "MPO":
+        return "several frames"
+    bits = 16 if image.format == "PNG" and ";16" in str(image.tile) else 8
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        tags = image.tag_v2
+        bits = max(tags.get(TiffImagePlugin.BITSPERSAMPLE, (1,)))
+        alpha = tags.get(TiffImagePlugin.EXTRASAMPLES) in ((1,), (2,))
+        if tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1) > len(set(image.getbands()) - {"A", "X"}) + alpha:
+            return "a band that is neither colour nor transparency"
+        if max(tags.get(TiffImagePlugin.SAMPLEFORMAT, (1,))) > 1:
+            return "signed or fractional values"
+        if _is_deep(image) and not tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION):
+            return "16 bits with 0 for white"
+    return "more than 8 bits a band" if image.mode in ("I", "F") or (bits > 8 and not _is_deep(image)) else None
+
+
 def _open(path: Path) -> Image.Image:
+    """Upright, with its DPI turned along."""
     with _opened(path) as image:
+        if image.format == "TIFF" and image.getexif().get(ExifTags.Base.XResolution) is None:
+            image.info.pop("dpi", None)  # Pillow makes up a DPI of 1
+        if "transparency" in image.info and (step := LEVEL_STEPS.get(str(image.tile[0].args))):
+            image.info["transparency"] *= step
+        if (dpi := image.info.pop("dpi", None)) and all(0 < float(each) < MOST_DPI for each in dpi):
+            image.info["dpi"] = tuple(map(float, dpi[::-1] if _is_sideways(image) else dpi))
         return ImageOps.exif_transpose(image)
 
 
+def _is_sideways(image: Image.Image) -> bool:
+    return image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I;16")
+
+
 def _is_grey(image: Image.Image) -> bool:
-    return image.mode in ("1", "L", "LA") or image.mode.startswith("I;16")
+    return image.mode in ("1", "L", "LA") or _is_deep(image)
+
+
+def _alpha(image: Image.Image) -> np.ndarray | None:
+    if not image.has_transparency_data:
+        return None
+    if _is_deep(image):  # Pillow would cut the levels to 8 bits before it compared them
+        return np.where(np.asarray(image) == image.info["transparency"], np.uint8(0), np.uint8(255))
+    return np.asarray(image.convert("RGBA"))[:, :, 3]
 
 
 def _read_mask(path: Path) -> np.ndarray:
     image = _open(path)
-    if image.has_transparency_data:  # strokes on a transparent layer
-        image = image.convert("RGBA")
-        alpha = np.asarray(image)[:, :, 3]
-        if alpha.min() < 128:
-            return alpha >= 128
-    levels = np.asarray(image if image.mode.startswith("I;16") else image.convert("RGB"))
+    if (alpha := _alpha(image)) is not None and alpha.min() < 128:  # strokes on a transparent layer
+        return alpha >= 128
+    levels = np.asarray(image if _is_deep(image) else image.convert("RGB"))
     levels = np.atleast_3d(levels).max(2)
     return levels > levels.max() / 2  # so a mask of 0 and 1 works like one of 0 and 255

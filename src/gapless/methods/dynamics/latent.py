@@ -8,7 +8,8 @@ from torch import Tensor
 from gapless.base.run import Run
 from gapless.codecs.images.stack import ImageCodec
 from gapless.methods.dynamics.autoencoder import ConvAutoEncoder
-from gapless.nets.training import Schedule, in_batches, seeded, train
+from gapless.nets.devices import seeded
+from gapless.nets.training import Schedule, in_batches, train
 
 STEPS = 40
 GRID = 21

@@ -16,8 +16,9 @@ from gapless.methods.dynamics.ascent import Solver, ascend, noise_start
 from gapless.methods.dynamics.autoencoder import ConvAutoEncoder, DenseAutoEncoder
 from gapless.methods.network import Loss, NetworkMethod, Training
 from gapless.nets.cells import Cells
+from gapless.nets.devices import pick_device
 from gapless.nets.mind import MindInput
-from gapless.nets.training import in_batches, pick_device
+from gapless.nets.training import in_batches
 
 RECONSTRUCTION_WEIGHT = 0.05  # of the summed squared error, as in Tolstikhin et al.
 Start = Literal["noise", "mean", "knn"]

@@ -14,7 +14,8 @@ from pydantic import Field, NonNegativeInt
 from torch import Tensor, nn
 
 from gapless.methods.images.masked import MaskedNetwork, MaskedSettings
-from gapless.nets.training import as_images, as_rows, channels_last, in_batches, mixed_precision, seeded
+from gapless.nets.devices import mixed_precision, seeded
+from gapless.nets.training import as_images, as_rows, channels_last, in_batches
 
 LOUDEST, QUIETEST = 3.0, 0.06  # noise levels, for pixels in [0, 1]
 

@@ -1,18 +1,27 @@
 """The miceforest library: chained LightGBM forests, without mean matching."""
 
+import random
+import sys
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
+from gapless.base.apart import call_apart
 from gapless.base.settings import Settings
 from gapless.codecs.layout import Layout, observed_mean
 from gapless.methods.base import Method
 
 MOST_COLUMNS = 300  # each column has a forest over all the others
 FEWEST_OBSERVED = 10  # LightGBM cannot bag fewer rows; such columns get their mean or mode
+APART = sys.platform == "darwin"  # there LightGBM and torch each bring an OpenMP, and together they crash
+
+Forests = tuple[tuple[int, str], ...]  # in the order of training: a column, and its forest as LightGBM's text
 
 
 class MiceforestSettings(Settings):
@@ -48,41 +57,70 @@ class Miceforest(Method[MiceforestSettings]):
         return np.where(self.layout.categorical & (x >= self.layout.widths), np.nan, x)
 
     def fit(self, x: np.ndarray) -> None:
-        from miceforest import ImputationKernel
-
         x = self._without_rare_levels(x)
         self.plain = np.where(self.layout.categorical, 0, observed_mean(x))
         varies = np.fmax.reduce(x) > np.fmin.reduce(x)
         self.modelled = np.flatnonzero(varies & ((~np.isnan(x)).sum(0) >= FEWEST_OBSERVED))
-        self.kernel = None
-        if len(self.modelled) < 2:
-            return
-        frame = self._frame(x)
-        with warnings.catch_warnings(action="ignore"):
-            self.kernel = ImputationKernel(
-                frame,
-                variable_schema=list(frame.columns),  # also those without gaps, which new data may have
-                mean_match_candidates=0,  # its most accurate setting
-                random_state=int(self.run.rng("miceforest").integers(2**31)),
-            )
-            self.kernel.mice(self.settings.iterations, deterministic=True, force_col_wise=True)
+        seed = int(self.run.rng("miceforest").integers(2**31))
+        self.forests: Forests = ()
+        if len(self.modelled) > 1:
+            self.forests = _with_lightgbm(_train, self._frame(x), self.settings.iterations, seed)
 
     def fill(self, x: np.ndarray) -> np.ndarray:
         """Replays the library's models from the mean and mode. Its own `impute_new_data` starts from
         random values, which would make a row's fill depend on its batch."""
         x = self._without_rare_levels(x)
-        filled = np.where(np.isnan(x), self.plain, x)
-        if self.kernel is None:
-            return filled
-        for iteration in range(1, self.settings.iterations + 1):
-            for name in self.kernel.model_training_order:
-                column, forest = int(name[1:]), self.kernel.get_model(name, 0, iteration)
-                gaps = np.isnan(x[:, column])
-                if gaps.any():
-                    guess = forest.predict(filled[gaps][:, [int(other[1:]) for other in forest.feature_name()]])
-                    levels = self.layout.levels[column]
-                    filled[gaps, column] = guess.argmax(1) if levels > 2 else guess > 0.5 if levels else guess
-        return filled
+        missing = np.isnan(x)
+        return _with_lightgbm(_replay, self.forests, self.layout.levels, np.where(missing, self.plain, x), missing)
+
+
+def _with_lightgbm(function: Callable[..., Any], *arguments: Any) -> Any:
+    return call_apart(function, *arguments) if APART else function(*arguments)
+
+
+@contextmanager
+def _random_state_kept() -> Iterator[None]:
+    """Importing LightGBM can import rich, which draws from Python's global generator."""
+    state = random.getstate()
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+def _train(frame: pd.DataFrame, iterations: int, seed: int) -> Forests:
+    with _random_state_kept():
+        from miceforest import ImputationKernel
+
+    with warnings.catch_warnings(action="ignore"):
+        kernel = ImputationKernel(
+            frame,
+            variable_schema=list(frame.columns),  # also those without gaps, which new data may have
+            mean_match_candidates=0,  # its most accurate setting
+            random_state=seed,
+        )
+        kernel.mice(iterations, deterministic=True, force_col_wise=True)
+    return tuple(
+        (int(name[1:]), kernel.get_model(name, 0, iteration).model_to_string())
+        for iteration in range(1, iterations + 1)
+        for name in kernel.model_training_order
+    )
+
+
+@lru_cache(maxsize=1)
+def _boosters(forests: Forests) -> list[tuple[int, Any]]:
+    with _random_state_kept():
+        from lightgbm import Booster
+
+    return [(column, Booster(model_str=text)) for column, text in forests]
+
+
+def _replay(forests: Forests, levels: tuple[int, ...], filled: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    for column, forest in _boosters(forests):
+        if (gaps := missing[:, column]).any():
+            guess = forest.predict(filled[gaps][:, [int(other[1:]) for other in forest.feature_name()]])
+            filled[gaps, column] = guess.argmax(1) if levels[column] > 2 else guess > 0.5 if levels[column] else guess
+    return filled
 
 
 METHOD = Miceforest

@@ -22,7 +22,8 @@ from gapless.methods.tables.blend.parts import Parts
 from gapless.methods.tables.blend.voters import Voters
 from gapless.methods.tables.blend.weights import blend_weights
 from gapless.methods.tables.holding import hold_out
-from gapless.nets.training import seeded, weights_of
+from gapless.nets.devices import computing, seeded
+from gapless.nets.training import weights_of
 
 RIDGE = 0.5  # rows of prior for each column, as for `mice`
 GAUSSIAN_ROWS, GAUSSIAN_CELLS, MOST_ROUNDS = 10_000, 2e6, 15  # EM's rows, and the cells that all its rounds may visit
@@ -46,7 +47,8 @@ def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) 
         parts = replace(parts, completed=parts.complete(rest, 0.25 * smooth[0] + 0.75 * smooth[1]))
         _teach_voters(parts, run, rng)
     trial = replace(parts, forests=_trees(layout, rest, parts.completed, TRIAL_TREES, run, rng))
-    guesses = trial.guesses(rest, smooth, np.arange(len(rest)), dissent=True)
+    with computing(run):
+        guesses = trial.guesses(rest, smooth, np.arange(len(rest)), dissent=True)
     weights, shared = (blend_weights(layout, wide, truth) for wide in (guesses.wide, guesses.wide[:2]))
     mixed = guesses.mixed(weights)
     signs = signs_of_doubt(layout, guesses, mixed)[:, held]

@@ -16,7 +16,8 @@ from gapless.methods.tables.blend.doubt import ErrorModel, signs_of_doubt
 from gapless.methods.tables.blend.masked_mlp import MaskedMlp, shared_weights
 from gapless.methods.tables.blend.parts import Guesses, Parts
 from gapless.methods.tables.blend.voters import Voters
-from gapless.nets.training import pick_device, restore
+from gapless.nets.devices import computing, pick_device
+from gapless.nets.training import restore
 
 MOST_INVERTED = 200  # one-hot columns; beyond it, each gap's Gaussian variance costs more than its fill
 
@@ -45,7 +46,8 @@ class Blend:
         )
 
     def fill(self, x: np.ndarray) -> np.ndarray:
-        guesses = self.parts.guesses(x, self.parts.smooth(x))
+        with computing(self.run):
+            guesses = self.parts.guesses(x, self.parts.smooth(x))
         return self._filled(x, guesses, guesses.mixed(self.state["weights"]))
 
     def _filled(self, x: np.ndarray, guesses: Guesses, mixed: np.ndarray) -> np.ndarray:
@@ -55,7 +57,8 @@ class Blend:
 
     def assess(self, x: np.ndarray) -> Assessed:
         self._require_held_cells()
-        guesses = self.parts.guesses(x, self.parts.smooth(x), dissent=True)
+        with computing(self.run):
+            guesses = self.parts.guesses(x, self.parts.smooth(x), dissent=True)
         mixed, gaps = guesses.mixed(self.state["weights"]), np.isnan(x)
         signs = self._all_signs(signs_of_doubt(self.layout, guesses, mixed)[:, gaps], gaps, gaps)
         doubt = np.zeros(x.shape, np.float32)

@@ -13,35 +13,37 @@ from gapless.base.errors import InputError
 from gapless.base.run import Run
 from gapless.base.settings import Settings
 from gapless.codecs.layout import Layout
+from gapless.nets.devices import PicklesWithoutCaches, seeded
 from gapless.nets.mind import MindInput
-from gapless.nets.training import Schedule, as_images, channels_last, in_batches, restore, seeded, train, weights_of
+from gapless.nets.training import Schedule, as_images, channels_last, in_batches, restore, train, weights_of
 
 FEWEST_STEPS = 150  # small tables get more epochs
+CLASS_DROPOUT = 0.2  # a number gets none by default: dropped inputs shrink its predictions towards the mean
 
 
-class ClassifierSettings(Settings):
+class PredictorSettings(Settings):
     network: Literal["shallow", "deep", "conv"] = "shallow"
     hidden: PositiveInt = 784
     epochs: PositiveFloat = 12
-    dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float | None = Field(None, ge=0, lt=1)
     mask: bool = False  # extensions of the paper's layer
     rescale: bool = False
 
 
 class _Network(nn.Module):
-    def __init__(self, layout: Layout, classes: int, settings: ClassifierSettings) -> None:
+    def __init__(self, layout: Layout, classes: int, settings: PredictorSettings) -> None:
         super().__init__()
         self.image = layout.image if settings.network == "conv" else None
-        self.dropout = settings.dropout
+        self.dropout = CLASS_DROPOUT * bool(classes) if settings.dropout is None else settings.dropout
         self.mind = MindInput(settings.rescale, settings.mask)
-        copies, hidden = 1 + settings.mask, settings.hidden
+        copies, hidden, outputs = 1 + settings.mask, settings.hidden, classes or 1
         if settings.network == "conv":
-            self.body = _convolutional(layout.shape, copies, classes, settings.dropout)
+            self.body = _convolutional(layout.shape, copies, outputs, self.dropout)
             return
         self.body = nn.Sequential(nn.Linear(copies * len(layout.owner), hidden), nn.ReLU())
         for _ in range(3 if settings.network == "deep" else 0):
             self.body.extend([nn.Linear(hidden, 256), nn.LayerNorm(hidden := 256), nn.ReLU()])
-        self.body.append(nn.Linear(hidden, classes))
+        self.body.append(nn.Linear(hidden, outputs))
 
     def forward(self, rows: Tensor) -> Tensor:
         if self.image:
@@ -52,7 +54,7 @@ class _Network(nn.Module):
         return self.body(x).float()
 
 
-def _convolutional(shape: tuple[int, int, int], copies: int, classes: int, dropout: float) -> nn.Sequential:
+def _convolutional(shape: tuple[int, int, int], copies: int, outputs: int, dropout: float) -> nn.Sequential:
     height, width, channels = shape
     body, before = nn.Sequential(), copies * channels
     stages = [(32, 5, 2), (32, 3, 1), (64, 3, 2), (64, 3, 1), (96, 3, 2)]
@@ -63,15 +65,18 @@ def _convolutional(shape: tuple[int, int, int], copies: int, classes: int, dropo
             [nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)]
         )
         before, height, width = after, -(-height // stride), -(-width // stride)
-    body.extend([nn.Flatten(), nn.Dropout(dropout), nn.Linear(before * height * width, classes)])
+    body.extend([nn.Flatten(), nn.Dropout(dropout), nn.Linear(before * height * width, outputs)])
     channels_last(body)
     return body
 
 
-class Classifier:
-    """On a method's matrix, with labels from 0. Complete or filled data pass the input layer unchanged."""
+class Predictor(PicklesWithoutCaches):
+    """On a method's matrix. Targets are classes from 0 or, with `classes` 0, numbers.
 
-    def __init__(self, layout: Layout, classes: int, settings: ClassifierSettings, run: Run) -> None:
+    Complete or filled data pass the input layer unchanged.
+    """
+
+    def __init__(self, layout: Layout, classes: int, settings: PredictorSettings, run: Run) -> None:
         if settings.network == "conv" and not layout.image:
             raise InputError("the conv network is for images; allowed for a table: shallow, deep")
         if not layout.levels:
@@ -82,22 +87,32 @@ class Classifier:
     def _build(self) -> nn.Module:
         return _Network(self.layout, self.classes, self.settings)
 
-    def fit(self, x: np.ndarray, labels: np.ndarray) -> "Classifier":
+    def fit(self, x: np.ndarray, targets: np.ndarray) -> "Predictor":
         conv = self.settings.network == "conv"
         batch = 128 if len(x) < 20_000 or conv else 256
         epochs = max(self.settings.epochs, FEWEST_STEPS * min(batch, len(x)) / len(x))
         rate = 0.006 if conv else 0.004 if self.layout.image else 0.001
-        with seeded(self.run, "classifier") as device:
+        label = "classifier" if self.classes else "regressor"
+        with seeded(self.run, label) as device:
             net = self._build().to(device)
             inputs = torch.as_tensor(self.layout.one_hot(x), device=device)
-            targets = torch.tensor(labels, dtype=torch.long, device=device)
+            truth = self._encode(targets).to(device)
 
             def loss(rows: Tensor) -> Tensor:
-                return F.cross_entropy(net(inputs[rows]), targets[rows], label_smoothing=0.05)
+                if self.classes:
+                    return F.cross_entropy(net(inputs[rows]), truth[rows], label_smoothing=0.05)
+                return F.mse_loss(net(inputs[rows])[:, 0], truth[rows])
 
-            curve = train(net, loss, len(x), Schedule(epochs, batch, rate, 0.05, muon=conv), self.run, "classifier")
-        self.state = weights_of(net) | {"curve": curve}
+            curve = train(net, loss, len(x), Schedule(epochs, batch, rate, 0.05, muon=conv), self.run, label)
+        self.state |= weights_of(net) | {"curve": curve}
         return self
+
+    def _encode(self, targets: np.ndarray) -> Tensor:
+        """Numbers are learnt in standard deviations from their mean."""
+        if self.classes:
+            return torch.tensor(targets, dtype=torch.long)
+        mean, deviation = self.state["units"] = np.array([targets.mean(dtype=float), targets.std(dtype=float)])
+        return torch.tensor((targets - mean) / (deviation or 1), dtype=torch.float32)
 
     @cached_property
     def net(self) -> nn.Module:
@@ -105,3 +120,10 @@ class Classifier:
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         return in_batches(lambda rows: self.net(rows).softmax(1), self.layout.one_hot(x), self.run, "classify")
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """The likeliest classes, or numbers in the target's own units."""
+        if self.classes:
+            return self.probabilities(x).argmax(1)
+        mean, deviation = self.state["units"]
+        return mean + deviation * in_batches(self.net, self.layout.one_hot(x), self.run, "predict")[:, 0].astype(float)

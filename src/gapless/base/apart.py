@@ -1,0 +1,63 @@
+"""Call functions in a second process, for a library that cannot share a process with another.
+
+`multiprocessing` would run the caller's script again, with all that it imports, and cannot start in a Dask worker.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+_ONE_CALL = threading.Lock()
+
+
+@cache
+def _process() -> "subprocess.Popen[bytes]":
+    """It serves until this process ends, and its input with it."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-P", "-m", __name__]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+
+
+def call_apart(function: Callable[..., Result], *arguments: Any) -> Result:
+    with _ONE_CALL:
+        process = _process()
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump((function, arguments), process.stdin)
+            process.stdin.flush()
+            result, error = pickle.load(process.stdout)
+        except BaseException as stop:  # its next answer would be to this call
+            process.kill()
+            _process.cache_clear()
+            if isinstance(stop, EOFError | BrokenPipeError):
+                raise ChildProcessError(f"the process that ran {function.__module__} died") from stop
+            raise
+    if error:
+        raise error
+    return result
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what the library prints is no answer
+    with suppress(EOFError, KeyboardInterrupt, BrokenPipeError):
+        while True:
+            function, arguments = pickle.load(sys.stdin.buffer)
+            answer: tuple[Any, Exception | None]
+            try:
+                answer = function(*arguments), None
+            except Exception as error:
+                answer = None, error
+            pickle.dump(answer, answers)
+            answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,1 +1,0 @@
-"""Classifiers for incomplete data: ANN-MIND, and what it is set against."""

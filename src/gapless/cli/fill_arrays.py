@@ -1,0 +1,117 @@
+"""`gapless fill` on .npy arrays."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from gapless.base.declared import Declared
+from gapless.base.errors import InputError
+from gapless.base.progress import progress
+from gapless.base.run import Run, generator
+from gapless.base.threads import slices
+from gapless.cli.cluster import Mapper
+from gapless.cli.job import completions
+from gapless.cli.options import given
+from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.options.fill import FillOptions
+from gapless.cli.options.reading import ReadingOptions
+from gapless.model import Model
+
+SAMPLE_VALUES = 60_000_000  # pixel values held for fitting
+SAMPLE_ROWS = 60_000
+CHUNK_VALUES = 2_000_000
+
+
+class ArrayJob:
+    """A table (n, d), or images (n, h, w) or (n, h, w, c), with NaN or an `--na` code for gaps."""
+
+    def __init__(self, options: FillOptions, model: Model | None) -> None:
+        if unused := given(options, ReadingOptions).keys() - {"na", "keep"}:
+            raise InputError(f"--{min(unused)} is for table files, and {options.input} is an array of numbers")
+        if model and (unused := set(given(options, ColumnOptions))):
+            raise InputError(f"--{min(unused)} takes effect when fitting, so it goes without --model")
+        self.draws, self.declared = options.draws, Declared.check(options.declared() | {"keep": options.keep})
+        self.arrays = [_read_array(path) for path in (options.input, options.train) if path]
+        if len({array.shape[1:] for array in self.arrays}) > 1:
+            raise InputError(f"{options.train} is shaped {self.arrays[1].shape}, and the input {self.arrays[0].shape}")
+        self.na = [*options.na, *(model.options.get("reading", {}).get("na", ()) if model else ())]
+        self.codes = [_code(text, self.arrays[0]) for text in self.na]
+        self.notes = [
+            f"--na {text!r} matches no cell."
+            for text, code in zip(options.na, self.codes, strict=False)
+            if not any((part == code).any() for part in _chunks(self.arrays[0]))
+        ]
+
+    def fit(self, method: str, run: Run) -> Model:
+        count = min(SAMPLE_ROWS, max(1, SAMPLE_VALUES // self.arrays[0][0].size // len(self.arrays)))
+        rng = generator(run.seed, "sample")
+        sample = np.concatenate([array[np.sort(rng.permutation(len(array))[:count])] for array in self.arrays])
+        model = Model.fit(method, _with_gaps(sample, self.codes), run, declared=self.declared, drawing=bool(self.draws))
+        if model.codec.kind == "table":
+            from gapless.codecs.table.findings import doubts  # pandas, which images do without
+
+            for doubt in doubts(model.codec):
+                raise doubt
+        return replace(model, options={"reading": {"na": self.na}})
+
+    def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
+        array = self.arrays[0]
+        chunks, work = _chunks(array), partial(_fill_chunk, model.prepared(bool(self.draws)), self.draws, self.codes)
+        results = spread(work, enumerate(map(np.array, chunks)))
+        header = np.lib.format.header_data_from_array_1_0(array) | {"fortran_order": False}
+        for path in paths:
+            with path.open("wb") as file:
+                np.lib.format.write_array_header_1_0(file, header)
+        gaps = left = 0
+        for copies, before, after in progress(results, "chunks filled", True, len(chunks)):
+            gaps, left = gaps + before, left + after
+            for path, copy in zip(paths, copies, strict=True):
+                with path.open("ab") as file:
+                    file.write(copy.tobytes())
+        note = f" {left:,} are left, in blank or excluded columns." if left else ""
+        return [*self.notes, f"Filled {gaps - left:,} values; {gaps / array.size:.1%} of the array was missing.{note}"]
+
+
+def _chunks(array: np.ndarray) -> list[np.ndarray]:
+    return [array[part] for part in slices(len(array), CHUNK_VALUES // array[0].size)]
+
+
+def _code(text: str, array: np.ndarray) -> np.generic:
+    """The number as the array holds it, so that -9999.9 matches in float32."""
+    try:
+        return array.dtype.type(text)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"--na is {text!r}, which an array of {array.dtype} cannot hold") from error
+
+
+def _with_gaps(values: np.ndarray, codes: Sequence[np.generic]) -> np.ndarray:
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def _fill_chunk(
+    model: Model, draws: int | None, codes: Sequence[np.generic], item: tuple[int, np.ndarray]
+) -> tuple[list[np.ndarray], int, int]:
+    """The chunk's completed copies in its own dtype, and its gaps before and after."""
+    number, chunk = item
+    holed = _with_gaps(chunk, codes)
+    gaps, copies = np.isnan(holed), []
+    for filled in completions(model, holed, draws, number):
+        new = gaps & ~np.isnan(filled)
+        copies.append(chunk.copy())
+        copies[-1][new] = filled[new] if chunk.dtype.kind == "f" else filled[new].round()
+    return copies, gaps.sum(), gaps.sum() - new.sum()
+
+
+def _read_array(path: Path) -> np.ndarray:
+    try:
+        array = np.lib.format.open_memmap(path, "r")
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is not a .npy array of numbers") from error
+    if array.ndim not in (2, 3, 4) or array.dtype.kind not in "fiu" or not array.size:
+        raise InputError(
+            f"{path} holds {array.dtype} {array.shape}; allowed: numbers shaped (n, d), (n, h, w) or (n, h, w, c)"
+        )
+    return array
