@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
+FLOAT = pa.float64()
 INSTANT = pa.timestamp("us")
 SPAN = pa.duration("us")
 FEW = 30  # texts, which Python looks through in less time than Arrow takes to start
@@ -19,11 +20,11 @@ def flags(array: pa.Array) -> np.ndarray:
 
 
 def nulls(array: pa.Array) -> np.ndarray:
-    return flags(array.is_null(nan_is_null=True))
+    return flags(array.is_null(nan_is_null=pa.types.is_floating(array.type)))
 
 
 def floats(array: pa.Array) -> np.ndarray:
-    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return (array if array.type == FLOAT else array.cast(FLOAT, safe=False)).to_numpy(zero_copy_only=False)
 
 
 def hide(array: pa.Array, where: np.ndarray) -> pa.Array:
@@ -34,6 +35,13 @@ def put(array: pa.Array, places: np.ndarray, values: pa.Array) -> pa.Array:
     order = np.arange(len(array))
     order[places] = len(array) + np.arange(len(values))
     return pa.concat_arrays([array, values]).take(order)
+
+
+def raw(texts: pa.Array) -> tuple[bytes, np.ndarray]:
+    """The bytes of all the texts, and where each begins in them and the last ends."""
+    _, offsets, data = texts.buffers()
+    edges = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return data[edges[0] : edges[-1]].to_pybytes() if data else b"", edges - edges[0]
 
 
 def among(texts: pa.Array, words: Collection[str]) -> np.ndarray:

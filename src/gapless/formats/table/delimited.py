@@ -182,7 +182,7 @@ class TextFile(TextTable):
 
 
 def _count_lines(data: bytes) -> int:
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    return int(np.count_nonzero(line_ends(np.frombuffer(data, np.uint8))))
 
 
 def _swallows_rows(record: bytes, delimiter: str, width: int) -> bool:

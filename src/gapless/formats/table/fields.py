@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapless.formats.table.arrays import TEXT, flags
+from gapless.formats.table.arrays import TEXT, flags, raw
 
 QUOTE, FEED, RETURN = b'"\n\r'
 
@@ -51,7 +51,7 @@ class Fields:
         ends = line_ends(codes)
         marks = np.flatnonzero(ends | (codes == ord(delimiter)))
         last = ends[marks]
-        lines = np.arange(1, last.sum() + 1)
+        lines = np.arange(1, np.count_nonzero(last) + 1)
         if len(spans := quoted_spans(data, delimiter)):
             outside = np.searchsorted(spans, marks) % 2 == 0
             marks, lines, last = marks[outside], lines[outside[last]], last[outside]
@@ -69,24 +69,26 @@ class Fields:
 
     def cells(self, places: np.ndarray) -> tuple[pa.Array, np.ndarray]:
         """These fields' text without quoting and outer spaces, null if blank, and which were quoted."""
-        starts, stops = self.starts, self.stops
-        quoted = np.zeros(len(starts), bool)
         if QUOTE in self.data:
-            codes = np.frombuffer(self.data + b"\n", np.uint8)
-            quoted = (codes[starts] == QUOTE) & (codes[stops - 1] == QUOTE) & (stops - starts > 1)
-            starts, stops = starts + quoted, stops - quoted
-        texts, quoted = _pieces(self.data, starts, stops).take(2 * places), quoted[places]
-        if b' "' in self.data or b'" ' in self.data:  # spaces outside the quotes
-            padded = ~quoted & flags(pc.match_substring_regex(texts, r'(?s)^ *".*" *$'))
-            texts = pc.if_else(padded, pc.replace_substring_regex(texts, r'(?s)^ *"(.*)" *$', r"\1"), texts)
-            quoted = quoted | padded
-        if b'""' in self.data:
-            texts = pc.if_else(quoted, pc.replace_substring(texts, '""', '"'), texts)
+            texts, quoted = self._unquoted(places)
+        else:
+            texts, quoted = _pieces(self.data, self.starts, self.stops).take(2 * places), np.zeros(len(places), bool)
         if not self.data.isascii():
             texts = pc.utf8_trim_whitespace(texts)
-        elif any(space in self.data for space in b' \t"'):
+        elif any(map(raw(texts)[0].__contains__, b" \t\r\n")):
             texts = pc.ascii_trim_whitespace(texts)
         return _blank_as_null(texts), quoted
+
+    def _unquoted(self, places: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+        codes, starts, stops = np.frombuffer(self.data + b"\n", np.uint8), self.starts, self.stops
+        quoted = (codes[starts] == QUOTE) & (codes[stops - 1] == QUOTE) & (stops - starts > 1)
+        texts, quoted = _pieces(self.data, starts + quoted, stops - quoted).take(2 * places), quoted[places]
+        if QUOTE not in raw(texts)[0]:
+            return texts, quoted
+        padded = ~quoted & flags(pc.match_substring_regex(texts, r'(?s)^ *".*" *$'))  # spaces outside the quotes
+        if padded.any():
+            texts = pc.if_else(padded, pc.replace_substring_regex(texts, r'(?s)^ *"(.*)" *$', r"\1"), texts)
+        return pc.if_else(quoted | padded, pc.replace_substring(texts, '""', '"'), texts), quoted | padded
 
     def replaced(self, fills: Mapping[int, tuple[np.ndarray, pa.Array]]) -> bytes:
         """The text with each column's (fields, new text) put in."""
@@ -100,14 +102,14 @@ class Fields:
         turns = np.arange(len(kept))
         turns[1::2] = len(kept) + order
         joined = pa.concat_arrays([kept, *(texts for _, texts in fills.values())]).take(turns)
-        _, offsets, data = joined.buffers()
-        return bytes(data[: np.frombuffer(offsets, np.int64)[len(joined)]])
+        return raw(joined)[0]
 
 
 def quote(texts: pa.Array, delimiter: str, always: bool = False) -> pa.Array:
-    needed = flags(pc.match_substring_regex(texts, f'["\r\n{delimiter}]')) | always
-    if not needed.any():
+    data, special = raw(texts)[0], f'"\r\n{delimiter}'
+    if not always and not any(byte in data for byte in special.encode()):
         return texts
+    needed = flags(pc.match_substring_regex(texts, f"[{special}]")) | always
     mark = pa.scalar('"', TEXT)
     quoted = pc.binary_join_element_wise(mark, pc.replace_substring(texts, '"', '""'), mark, pa.scalar("", TEXT))
     return pc.if_else(needed, quoted, texts)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gapless.base.errors import Doubt
 from gapless.base.reading import Reading
-from gapless.formats.table.arrays import among, flags, floats, matches, nulls
+from gapless.formats.table.arrays import among, flags, floats, matches, nulls, raw
 from gapless.formats.table.notation import DOUBTFUL_LABELS, TRUTHS, Labels, Marks, Notation, Status
 from gapless.formats.table.numbers import EXACT, Numbers, plain_numbers, with_affixes
 from gapless.formats.table.times import LOOKS_DATED, LOOKS_TIMED, Durations, date_readings
@@ -56,11 +56,8 @@ class TextColumn:
 
 def infer(column: TextColumn, reading: Reading, decimal: str | None) -> Notation:
     """`decimal` is the file's mark, if it is known."""
-    undeclared = decimal != "," and not column.marks.gaps and not column.marks.kept
-    values = plain_numbers(column.counted[0]) if undeclared and len(column.counted[0]) else None
-    if values is not None and not np.isnan(numbers := floats(values)).any():
-        column.status = np.zeros(len(numbers), np.uint8)
-        return _styled(column, Numbers(column.marks, plain=True), *column.counted, numbers, plain=True)
+    if decimal != "," and (plain := _plain(column)):
+        return plain
     texts, counts = column.without(column.status != Status.PLAIN)
     if not len(texts):
         marked = among(column.counted[0], DOUBTFUL_LABELS - column.marks.kept).any()
@@ -69,13 +66,22 @@ def infer(column: TextColumn, reading: Reading, decimal: str | None) -> Notation
         return labels(column)
     values = plain_numbers(texts) if decimal != "," else None
     if values is not None:
-        plain = not column.status.any()
-        return _styled(column, Numbers(column.marks, plain=True), texts, counts, floats(values), plain)
+        return _styled(column, Numbers(column.marks, plain=True), texts, counts, floats(values))
     if _mostly(timed := matches(texts, LOOKS_TIMED), texts, counts):
         return Durations(column.marks).styled(texts.filter(timed))
     if _mostly(dated := matches(texts, LOOKS_DATED), texts, counts):
         return _dates(column, texts.filter(dated), counts[dated], reading) or labels(column)
     return _numbers(column, texts, counts, reading, decimal)
+
+
+def _plain(column: TextColumn) -> Notation | None:
+    """The short way for the usual column: numbers as a program writes them, and blanks."""
+    texts = column.cells.drop_null()
+    if column.marks.gaps or column.marks.kept or not len(texts) or texts[0].as_py()[0].isalpha():
+        return None
+    if (values := plain_numbers(texts)) is None or np.isnan(numbers := floats(values)).any():
+        return None
+    return _styled(column, Numbers(column.marks, plain=True), texts, np.ones(len(texts), int), numbers, plain=True)
 
 
 def labels(column: TextColumn) -> Labels:
@@ -177,8 +183,9 @@ def _styled(
 
 def _are_codes(texts: pa.Array, counts: np.ndarray) -> bool:
     """007, long IDs and phone numbers. One 045 among plain numbers is a slip, and one 02134 among zip codes is not."""
-    widths = pc.binary_length(texts).to_numpy()
-    if widths.max() < 8 and not (flags(pc.starts_with(texts, "0")) & (widths > 1)).any():
+    data, edges = raw(texts)
+    widths, firsts = np.diff(edges), np.frombuffer(data, np.uint8)[edges[:-1]]
+    if widths.max() < 8 and not ((firsts == ord("0")) & (widths > 1)).any():
         return False
     coded = matches(texts, r"0\d+|\d{16,}|\+\d{7,}")
     if not coded.any():

@@ -43,7 +43,11 @@ class TextTable(TableFile):
 
         @cache
         def used_by_numbers(spelling: object) -> set[str]:
-            alike = (place for place, each in enumerate(notations) if not isinstance(each, Labels))
+            alike = (
+                place
+                for place, each in enumerate(notations)
+                if not isinstance(each, Labels) and not getattr(each, "plain", False)
+            )
             alike = (place for place in alike if self._spelling(place) == spelling)
             counted = (columns[place].without(columns[place].status != Status.MARKER)[0] for place in alike)
             return {text for texts in counted for text in texts.to_pylist()} & DOUBTFUL_LABELS
@@ -52,7 +56,7 @@ class TextTable(TableFile):
             if isinstance(notation, Labels):
                 spelling = self._spelling(place)
                 notations[place] = inference.settle_labels(column, notation, lambda key=spelling: used_by_numbers(key))  # type: ignore[misc]
-            else:
+            elif not (isinstance(notation, Numbers) and notation.plain):
                 inference.question_inapplicable(column)
             if column.doubts and column.name in self.request.passed:
                 notations[place], column.doubts = Labels(column.marks), []

@@ -18,6 +18,7 @@ from gapless.formats.table.arrays import TEXT, among, flags, floats, hide, match
 MARKERS = {"?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "nil", "missing", "\\n"}
 MARKERS |= {"-", "--", "\u2013", "\u2014", ".", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"}
 DOUBTFUL_LABELS = {"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
+REPEATING = 200  # fills; with more, it pays to spell each distinct value once
 TRUTHS = {"true", "false"}
 _MARKERS = pc.SetLookupOptions(pa.array(MARKERS, TEXT))
 
@@ -95,6 +96,8 @@ class Notation:
 
     def write(self, values: pa.Array) -> pa.Array:
         """Cells for these values, none of which is null."""
+        if len(values) < REPEATING:
+            return pa.array(self.spell(values), TEXT)
         encoded = values.dictionary_encode()
         return pa.array(self.spell(encoded.dictionary), TEXT).take(encoded.indices)
 
@@ -138,6 +141,8 @@ _STR = pd.StringDtype("pyarrow", np.nan)
 
 def as_text(values: pa.Array) -> pa.Array:
     """Values of any type, as a program would write them."""
+    if values.type == TEXT:
+        return values
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     if pa.types.is_boolean(values.type):

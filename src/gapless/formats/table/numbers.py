@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapless.formats.table.arrays import flags, floats, hide, matches
+from gapless.formats.table.arrays import flags, floats, hide, matches, raw
 from gapless.formats.table.notation import Marks, Notation, Status
 
 FIGURES = 7  # of a fill that is finer than the column's decimals: all that float32 holds
 EXACT = 2**53  # whole numbers below this survive as floats
 LONG = 10  # decimals; a column with so many shows each float's own digits
 NOISE = 1e-9  # a value this close to a rounded one, in proportion, is that one
+_TO_FLOAT = pc.CastOptions.safe(pa.float64())
 _PROGRAM_STYLE = (".", "", "{}", "-{}", False, "")
 _SPACES = " \u00a0\u202f"
 _CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪%‰]|USD|EUR|GBP|CHF"
@@ -85,15 +86,16 @@ class Numbers(Notation):
             if len(groups) and 2 * len(groups) >= (np.abs(values) >= 10_000).sum():
                 style = replace(style, group=groups.field(0)[0].as_py())
             texts = pc.utf8_trim(texts, "()-\u2212")
-        elif pc.any(pc.starts_with(texts, "+")).as_py():
+        data = raw(texts)[0]
+        if self.plain and b"+" in data:
             style = self._signed(texts, values)
-        powers = flags(pc.match_substring(pc.ascii_lower(texts), "e"))
-        if powers.any():
+        if b"e" in data or b"E" in data:
+            powers = matches(texts, ".*[eE].*")
             style = style._with_exponent(texts.filter(powers), np.abs(values[powers]), np.abs(values[~powers]))
             texts, values = texts.filter(~powers), values[~powers]
         fewest, most = _decimals(texts, self.decimal)
-        fractions = texts.filter((values != 0) & (np.abs(values) < 1)) if most else []
-        bare = len(fractions) > 0 and matches(fractions, r"[-+]?[.,].*").all()
+        fractions = (values != 0) & (np.abs(values) < 1)
+        bare = fractions.any() and matches(texts.filter(fractions)[:100], r"[-+]?[.,].*").all()
         return replace(style, fewest=fewest, most=most, bare=bool(bare))
 
     def _signed(self, texts: pa.Array, values: np.ndarray) -> Self:
@@ -155,7 +157,7 @@ class Numbers(Notation):
 def plain_numbers(texts: pa.Array) -> pa.Array | None:
     """The values, if all are written as a program would: the usual case, and much the fastest."""
     with suppress(pa.ArrowInvalid):
-        return texts.cast(pa.float64())
+        return pc.call_function("cast", [texts], _TO_FLOAT)
     return None
 
 
@@ -173,11 +175,13 @@ def with_affixes(marks: Marks, texts: pa.Array) -> Numbers:
 
 def _decimals(texts: pa.Array, mark: str) -> tuple[int, int]:
     """The fewest decimals to write, and the most that were seen. A column that pads with zeros has a usual count."""
-    at = pc.find_substring(texts, mark).to_numpy()
-    counts = np.where(at < 0, 0, pc.binary_length(texts).to_numpy() - at - 1)
-    if not counts.any():
+    data, edges = raw(texts)
+    codes = np.frombuffer(data, np.uint8)
+    if not len(marks := np.flatnonzero(codes == ord(mark))):
         return 0, 0
-    padded = (flags(pc.ends_with(texts, "0")) & (counts > 1)).any()
+    counts, owners = np.zeros(len(texts), int), np.searchsorted(edges, marks, "right") - 1
+    counts[owners] = edges[owners + 1] - marks - 1
+    padded = ((codes[edges[1:] - 1] == ord("0")) & (counts > 1)).any()
     return int(np.bincount(counts).argmax() if padded else counts.min()), int(counts.max())
 
 

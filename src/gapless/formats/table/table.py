@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from gapless.base.errors import Doubt, InputError
 from gapless.base.reading import Reading
 from gapless.formats.table import conversion, notes
-from gapless.formats.table.arrays import nulls, whole_array
+from gapless.formats.table.arrays import FLOAT, nulls, whole_array
 from gapless.formats.table.inference import stray
 from gapless.formats.table.notation import Marks, Notation, Status
 from gapless.formats.table.sampling import Cells, Survey
@@ -52,10 +52,11 @@ class Part:
         fills: Fills = {}
         for place, (_, column) in enumerate(filled.items()):
             if len(where := np.flatnonzero(self.gaps[:, place])):
-                values = column.array.take(where)
-                if (known := ~pd.isna(values)).any():
-                    values = whole_array(values if known.all() else values[known])
-                    fills[place] = self.records[where[known]], self._cells(place, values)
+                values = _taken(column, where)
+                if values.null_count:
+                    where, values = where[~nulls(values)], values.drop_null()
+                if len(values):
+                    fills[place] = self.records[where], self._cells(place, values)
         return self.file.piece(self.cells, fills)
 
     def _cells(self, place: int, values: pa.Array) -> pa.Array:
@@ -66,6 +67,12 @@ class Part:
                 f"column {self.file.names[place]!r} of {self.file.path} is stored as {self.cells.columns[place].type}, "
                 f"which cannot hold the fill {values[0].as_py()!r}; give it the type that it had at fit"
             ) from error
+
+
+def _taken(column: pd.Series, where: np.ndarray) -> pa.Array:
+    if column.dtype == float:  # spares Arrow its look at a pandas object
+        return pa.array(column.to_numpy()[where], from_pandas=True)
+    return whole_array(column.array.take(where))
 
 
 class TableFile(ABC):
@@ -86,6 +93,7 @@ class TableFile(ABC):
         self.kept = np.zeros((0, 0), bool)  # where the sample's NaN is no gap
         self.marked: set[int] = set()  # columns with cells that are neither values nor gaps
         self.rows = 0
+        self.whole: tuple[Cells, np.ndarray, pd.DataFrame, np.ndarray] | None = None  # a small file, read only once
         self.output = f"table{table_suffix(self.path)}"  # a name in the format to write
         self.converts = False
 
@@ -136,12 +144,11 @@ class TableFile(ABC):
 
     def sample(self, rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
         """At most so many random records, in order, and how many the file has. It settles how the file is read."""
-        survey, blank = Survey(rows, rng, lambda cells: self._infer(cells)[0]), 0
-        for chunk in self.chunks():
-            cells = self.cells(chunk)
-            blanks = self._blank(cells)
-            survey.add(cells.take(~blanks))
-            blank += int(blanks.sum())
+        survey, blanks = Survey(rows, rng, lambda cells: self._infer(cells)[0]), []
+        for last in map(self.cells, self.chunks()):
+            blank = self._blank(last)
+            survey.add(last.take(~blank))
+            blanks.append(int(blank.sum()))
         if not survey.total:
             raise InputError(f"{self.path} has no rows")
         cells, chosen = survey.finish()
@@ -156,8 +163,10 @@ class TableFile(ABC):
             for place, each in enumerate(status)
             if each.any() and np.isin(each, (Status.KEPT, Status.STRAY)).any()
         }
-        self.notes += notes.of_rows(blank, self.left)
+        self.notes += notes.of_rows(sum(blanks), self.left)
         self.notes += notes.of_cells(self, cells, status, survey.kept_marks)
+        if len(blanks) == 1 and len(cells) == self.rows:
+            self.whole = last, np.searchsorted(last.rows, cells.rows), frame.copy(deep=False), gaps
         sampled = np.isin(cells.rows, chosen)
         self.kept = (frame.isna().to_numpy() & ~gaps)[sampled]
         return frame if sampled.all() else frame[sampled], self.rows
@@ -174,6 +183,8 @@ class TableFile(ABC):
         return self.reading.model_copy(update={"na": [*self.reading.na, *found]})
 
     def open(self, chunk: Any) -> Part:
+        if self.whole:
+            return Part(self, *self.whole)
         cells = self.cells(chunk)
         records = np.flatnonzero(~self._blank(cells) & ~np.isin(cells.rows, list(self.left)))
         frame, gaps, _, strays = self._read(cells.take(records))
@@ -186,7 +197,8 @@ class TableFile(ABC):
         gaps = np.empty((len(cells), len(self.names)), bool, order="F")
         for place, (name, notation) in enumerate(zip(self.names, self.notations, strict=True)):
             values, status = notation.read(cells.columns[place])
-            columns[place], gaps[:, place] = notation.column(values), nulls(values)
+            column = columns[place] = notation.column(values)
+            gaps[:, place] = np.isnan(column) if values.type == FLOAT else nulls(values)
             statuses.append(status)
             if place in self.locked:
                 gaps[:, place] &= ~np.isin(cells.rows, self.locked[place].index)
