@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import io
 import pickle
 import uuid
 import zipfile
@@ -309,6 +310,21 @@ def test_sas_is_read_and_goes_to_another_format(gapless):
     refilled("in.xpt", "out.parquet", FILLS | {"label": "b"})
     same(pd.read_parquet("out.parquet"), MIXED.fillna(FILLS).assign(label=["a", "b", "b", "a"]))
     refused(gapless("fill", "in.xpt", "-o", "out.xpt"), "out.xpt", ".parquet")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
+def test_stacked_copies_hold_the_records_as_plain_values(suffix):
+    Path("in.csv").write_text('a,b\n"$1,000.50",x\n,\n-9,y\n?,\n')
+    file, frame = opened("in.csv", na=["-9"])
+    file.stack_to(Path(f"out{suffix}"), 2)
+    part = file.open(next(file.chunks()))
+    with file.writer(Path(f"out{suffix}")) as write:
+        write(part.stacked(None, 0, 1)), write(part.stacked(frame.fillna({"a": 2, "b": "x"}), 1, 1))
+    text = ".imp,.id,a,b\n0,1,1000.5,x\n0,2,NA,y\n0,3,NA,NA\n1,1,1000.5,x\n1,2,2,y\n1,3,2,x\n"
+    if suffix == ".csv":
+        assert Path("out.csv").read_text() == text
+    else:
+        pd.testing.assert_frame_equal(READERS[suffix](f"out{suffix}"), pd.read_csv(io.StringIO(text)))
 
 
 def test_a_table_of_our_own_holds_no_formula():

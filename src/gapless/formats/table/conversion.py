@@ -15,7 +15,7 @@ from gapless.base.errors import InputError
 from gapless.formats.table import compression
 from gapless.formats.table.arrays import TEXT, hide, nulls, whole_array
 from gapless.formats.table.fields import quote
-from gapless.formats.table.notation import as_text
+from gapless.formats.table.notations.base import as_text
 from gapless.formats.table.suffixes import FORMATS, require_writable, table_suffix
 
 SHEET_ROWS = 2**20 - 1  # under a header
@@ -26,6 +26,7 @@ _MARKED = ["gapless value", "gapless text"]
 class Piece:
     table: pa.Table
     filled: Mapping[int, np.ndarray] = field(default_factory=dict)  # by column, the rows
+    gap: str = ""  # as text
 
     def columns(self) -> list[pa.Array]:
         """For a format with one type to a column, where one with marks among its numbers is text."""
@@ -94,14 +95,16 @@ def _text_writer(path: Path, name: str, delimiter: str) -> Iterator[Callable[[Pi
         if not started:
             file.write(_lines([pa.array([each], TEXT) for each in piece.table.column_names], delimiter))
             started = True
-        file.write(_lines([as_text(hide(each, nulls(each))) for each in piece.columns()], delimiter))
+        file.write(
+            _lines([as_text(hide(each, nulls(each))).fill_null(piece.gap) for each in piece.columns()], delimiter)
+        )
 
     with compression.stream(path, "w", name) as file:
         yield write
 
 
 def _lines(columns: list[pa.Array], delimiter: str) -> bytes:
-    fields = [quote(column.fill_null(""), delimiter) for column in columns]
+    fields = [quote(column, delimiter) for column in columns]
     lines = pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT)).to_pylist()
     return "\n".join([*lines, ""]).encode()
 

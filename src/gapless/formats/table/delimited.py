@@ -19,10 +19,11 @@ from gapless.formats.table import compression, margins
 from gapless.formats.table.arrays import among, hide, nulls
 from gapless.formats.table.fields import Fields, line_ends, quote, quoted_spans
 from gapless.formats.table.kinds import TextTable
-from gapless.formats.table.notation import DOUBTFUL_LABELS
+from gapless.formats.table.notations.base import DOUBTFUL_LABELS
+from gapless.formats.table.part import Fills
 from gapless.formats.table.sampling import Cells
 from gapless.formats.table.suffixes import FORMATS, table_suffix
-from gapless.formats.table.table import Fills, Request
+from gapless.formats.table.table import Request
 
 DELIMITERS = ",;\t|"
 HEAD_RECORDS = 200  # looked at to find the delimiter and the header
@@ -157,7 +158,7 @@ class TextFile(TextTable):
     def beside_table(self) -> list[str]:
         return ["the title"] * self.titled + super().beside_table()
 
-    def _own_piece(self, cells: Cells, fills: Fills) -> bytes:
+    def own_piece(self, cells: Cells, fills: Fills) -> bytes:
         fields, firsts = cells.source
         return bytes(
             fields.replaced(

@@ -13,6 +13,7 @@ from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.reading import Reading
 from gapless.codecs.table.frames import require_column, require_width
+from gapless.formats.output import require_stored
 from gapless.formats.table import conversion
 from gapless.formats.table.arrays import TEXT, is_text, matches, undictionary, whole_array
 from gapless.formats.table.suffixes import table_format, table_suffix
@@ -39,7 +40,7 @@ def open_table(
 ) -> TableFile:
     """`passed` columns raise no doubt. `labels` and `saved` come from a saved imputer: its columns of text labels,
     each with its labels, and its reading, which holds wherever it applies to this file and `reading` is silent."""
-    path.stat()
+    require_stored(path)
     module, name = _READERS[table_format(path)]
     reader: type[TableFile] = getattr(import_module(f"{__package__}.{module}"), name)
     given = reading or Reading()

@@ -1,21 +1,23 @@
 """The two kinds of table file: those whose cells are text as people typed it, and those that state their types."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapless.base.errors import Doubt
-from gapless.formats.table import inference, margins
+from gapless.formats.table import margins
 from gapless.formats.table.arrays import is_number, put, undictionary
-from gapless.formats.table.inference import TextColumn
-from gapless.formats.table.notation import DOUBTFUL_LABELS, Labels, Marks, Notation, Status, as_text
-from gapless.formats.table.numbers import Numbers
+from gapless.formats.table.notations import inference
+from gapless.formats.table.notations.base import DOUBTFUL_LABELS, Labels, Marks, Notation, Status, as_text
+from gapless.formats.table.notations.inference import TextColumn
+from gapless.formats.table.notations.numbers import Numbers
+from gapless.formats.table.notations.stored import Opaque, StoredLabels, stored_notation
+from gapless.formats.table.part import Fills
 from gapless.formats.table.sampling import Cells
-from gapless.formats.table.stored import Opaque, StoredLabels, stored_notation
-from gapless.formats.table.table import Fills, TableFile
+from gapless.formats.table.table import TableFile
 
 DECIMAL_CELLS = 100_000  # looked at to find the file's decimal mark
 
@@ -41,22 +43,20 @@ class TextTable(TableFile):
             notations.append(inference.labels(column) if as_labels else inference.infer(column, self.reading, decimal))
             columns.append(column)
 
+        marked = {place for place, each in enumerate(notations) if _may_have_markers(each)}
+
         @cache
         def used_by_numbers(spelling: object) -> set[str]:
-            alike = (
-                place
-                for place, each in enumerate(notations)
-                if not isinstance(each, Labels) and not getattr(each, "plain", False)
-            )
-            alike = (place for place in alike if self._spelling(place) == spelling)
+            alike = (place for place in marked if self._spelling(place) == spelling)
             counted = (columns[place].without(columns[place].status != Status.MARKER)[0] for place in alike)
             return {text for texts in counted for text in texts.to_pylist()} & DOUBTFUL_LABELS
 
         for place, (column, notation) in enumerate(zip(columns, notations, strict=True)):
             if isinstance(notation, Labels):
-                spelling = self._spelling(place)
-                notations[place] = inference.settle_labels(column, notation, lambda key=spelling: used_by_numbers(key))  # type: ignore[misc]
-            elif not (isinstance(notation, Numbers) and notation.plain):
+                notations[place] = inference.settle_labels(
+                    column, notation, partial(used_by_numbers, self._spelling(place))
+                )
+            elif place in marked:
                 inference.question_inapplicable(column)
             if column.doubts and column.name in self.request.passed:
                 notations[place], column.doubts = Labels(column.marks), []
@@ -118,6 +118,10 @@ class StoredTable(TableFile):
             plain = undictionary(columns[place])
             columns[place] = _like(put(plain, where, new.cast(plain.type)), columns[place])
         return columns
+
+
+def _may_have_markers(notation: Notation) -> bool:
+    return not notation.plain if isinstance(notation, Numbers) else not isinstance(notation, Labels)
 
 
 def _like(values: pa.Array, original: pa.Array) -> pa.Array:

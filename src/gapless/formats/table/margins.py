@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from gapless.base.errors import Doubt, InputError
 from gapless.formats.table.arrays import matches
-from gapless.formats.table.inference import ENOUGH
-from gapless.formats.table.notation import DOUBTFUL_LABELS, MARKERS, Marks, Status
+from gapless.formats.table.notations.base import DOUBTFUL_LABELS, MARKERS, Marks, Status
+from gapless.formats.table.notations.inference import ENOUGH
 from gapless.formats.table.sampling import EDGE, Cells
 
 MOST_HEADERS = 2  # rows under the header; survey tools write the question, and then its ID

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapless.formats.table.notation import Labels, Marks, Notation, Status, as_text
-from gapless.formats.table.numbers import Numbers
+from gapless.formats.table.notations.base import Labels, Marks, Notation, Status, as_text
+from gapless.formats.table.notations.numbers import Numbers
 from gapless.formats.table.sampling import Cells
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ import pyreadstat
 from gapless.base.errors import InputError
 from gapless.formats.table.arrays import INSTANT, SPAN, floats, is_number, nulls, undictionary
 from gapless.formats.table.conversion import Piece
-from gapless.formats.table.notation import as_text
-from gapless.formats.table.numbers import EXACT
+from gapless.formats.table.notations.base import as_text
+from gapless.formats.table.notations.numbers import EXACT
 from gapless.formats.table.suffixes import FORMATS
 
 DAY, SECOND = 86_400 * 10**6, 10**6  # in microseconds

@@ -15,10 +15,11 @@ from gapless.base.errors import InputError
 from gapless.formats.table import table
 from gapless.formats.table.arrays import TEXT, floats
 from gapless.formats.table.kinds import StoredTable
-from gapless.formats.table.numbers import EXACT
+from gapless.formats.table.notations.numbers import EXACT
+from gapless.formats.table.part import Fills
 from gapless.formats.table.sampling import Cells
 from gapless.formats.table.suffixes import FORMATS, parquet_parts
-from gapless.formats.table.table import Fills, Request
+from gapless.formats.table.table import Request
 
 NANOSECOND_RANGE = 9.2e12  # milliseconds either side of 1970 that a count of nanoseconds can reach
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}  # whose names differ between reading and writing
@@ -105,7 +106,7 @@ class ParquetTable(StoredTable):
     def _writes(self, suffix: str) -> bool:
         return FORMATS.get(suffix) == "parquet"
 
-    def _own_piece(self, cells: Cells, fills: Fills) -> pa.RecordBatch:
+    def own_piece(self, cells: Cells, fills: Fills) -> pa.RecordBatch:
         return pa.RecordBatch.from_arrays(self.completed(cells, fills), schema=self.schema)
 
     @contextmanager

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapless.formats.table.arrays import flags
-from gapless.formats.table.notation import Notation, Status, as_text
+from gapless.formats.table.notations.base import Notation, Status, as_text
 
 WITNESSES = 20  # different cells of one status that are kept for a column
 OPENING = 200  # a column's first values, from which its notation is guessed until the pass is over

@@ -16,11 +16,12 @@ from gapless.base.errors import InputError
 from gapless.formats.table import packages, table
 from gapless.formats.table.arrays import TEXT, floats, hide, nulls, whole_array
 from gapless.formats.table.kinds import StoredTable
-from gapless.formats.table.notation import Marks, as_text
+from gapless.formats.table.notations.base import Marks, as_text
 from gapless.formats.table.packages import CLOCKS, LARGEST_LONG, Clock
+from gapless.formats.table.part import Fills
 from gapless.formats.table.sampling import Cells
 from gapless.formats.table.suffixes import FORMATS, table_format, table_suffix
-from gapless.formats.table.table import Fills, Request
+from gapless.formats.table.table import Request
 
 NewValues = dict[int, tuple[np.ndarray, np.ndarray]]  # by column: positions in the file, and what to store there
 _TYPES = {"int8": pa.int32(), "int16": pa.int32(), "int32": pa.int32(), "float": pa.float32(), "string": TEXT}
@@ -127,7 +128,7 @@ class PackageFile(StoredTable):
         ]
         return same
 
-    def _own_piece(self, cells: Cells, fills: Fills) -> NewValues:
+    def own_piece(self, cells: Cells, fills: Fills) -> NewValues:
         return {place: (cells.rows[where] - 1, self._stored(place, new)) for place, (where, new) in fills.items()}
 
     def _stored(self, place: int, new: pa.Array) -> np.ndarray:

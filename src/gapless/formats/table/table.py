@@ -10,19 +10,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gapless.base.errors import Doubt, InputError
 from gapless.base.reading import Reading
 from gapless.formats.table import conversion, notes
-from gapless.formats.table.arrays import FLOAT, nulls, whole_array
-from gapless.formats.table.inference import stray
-from gapless.formats.table.notation import Marks, Notation, Status
+from gapless.formats.table.arrays import FLOAT, nulls
+from gapless.formats.table.notations.base import Marks, Notation, Status
+from gapless.formats.table.notations.inference import stray
+from gapless.formats.table.part import STACKED, Fills, Part
 from gapless.formats.table.sampling import Cells, Survey
 from gapless.formats.table.suffixes import parquet_parts, table_suffix
 
 CHUNK_CELLS = 600_000
-Fills = dict[int, tuple[np.ndarray, pa.Array]]  # by column: positions in the chunk, and the new cells
 Writer = AbstractContextManager[Callable[[Any], Any]]
 
 
@@ -35,44 +34,6 @@ class Request:
     passed: Collection[str] = ()  # columns that raise no doubt, as nothing is learnt from them
     labels: Mapping[str, Collection[str]] = field(default_factory=dict)  # columns of labels, each with those known
     expected: Collection[str] = ()  # entries of `na` that are reported if they match no cell
-
-
-@dataclass(frozen=True)
-class Part:
-    """A chunk's records. NaN in `frame` is a gap only where `gaps` says so; elsewhere it is a cell that stays."""
-
-    file: "TableFile"
-    cells: Cells
-    records: np.ndarray  # the positions of the frame's rows among the cells
-    frame: pd.DataFrame
-    gaps: np.ndarray
-
-    def refill(self, filled: pd.DataFrame) -> Any:
-        """What the file's writer takes for this chunk."""
-        fills: Fills = {}
-        for place, (_, column) in enumerate(filled.items()):
-            if len(where := np.flatnonzero(self.gaps[:, place])):
-                values = _taken(column, where)
-                if values.null_count:
-                    where, values = where[~nulls(values)], values.drop_null()
-                if len(values):
-                    fills[place] = self.records[where], self._cells(place, values)
-        return self.file.piece(self.cells, fills)
-
-    def _cells(self, place: int, values: pa.Array) -> pa.Array:
-        try:
-            return self.file.new_cells(place, values)
-        except (pa.ArrowException, NotImplementedError) as error:  # a saved imputer, and a column that is blank here
-            raise InputError(
-                f"column {self.file.names[place]!r} of {self.file.path} is stored as {self.cells.columns[place].type}, "
-                f"which cannot hold the fill {values[0].as_py()!r}; give it the type that it had at fit"
-            ) from error
-
-
-def _taken(column: pd.Series, where: np.ndarray) -> pa.Array:
-    if column.dtype == float:  # spares Arrow its look at a pandas object
-        return pa.array(column.to_numpy()[where], from_pandas=True)
-    return whole_array(column.array.take(where))
 
 
 class TableFile(ABC):
@@ -111,7 +72,8 @@ class TableFile(ABC):
         """The columns as the file would hold them."""
 
     @abstractmethod
-    def _own_piece(self, cells: Cells, fills: Fills) -> Any: ...
+    def own_piece(self, cells: Cells, fills: Fills) -> Any:
+        """What the writer of the file's own format takes."""
 
     @abstractmethod
     def _own_writer(self, path: Path) -> Writer: ...
@@ -220,26 +182,13 @@ class TableFile(ABC):
         if self.converts:
             self.notes += conversion.prepare(output, self.names, self.rows, self.beside_table())
 
-    def piece(self, cells: Cells, fills: Fills) -> Any:
-        if not self.converts:
-            return self._own_piece(cells, fills)
-        columns = [
-            self._exported(place, column, cells.rows) for place, column in enumerate(self.completed(cells, fills))
-        ]
-        table = pa.table(columns, self.names).filter(~np.isin(cells.rows, list(self.left)))
-        places = np.cumsum(~np.isin(cells.rows, list(self.left))) - 1
-        return conversion.Piece(table, {place: places[where] for place, (where, _) in fills.items()})
-
-    def _exported(self, place: int, column: pa.Array, rows: np.ndarray) -> pa.Array:
-        if place in self.locked and self.locked[place].any():
-            marks = whole_array(self.locked[place].reindex(rows).astype("str"))
-            return conversion.with_marks(column, pc.coalesce(marks, conversion.as_text(column)))
-        if conversion.is_text_name(self.output):
-            return column
-        notation = self.notations[place]
-        return (
-            conversion.with_marks(notation.export(column), column) if place in self.marked else notation.export(column)
-        )
+    def stack_to(self, output: Path, copies: int) -> None:
+        """Write so many copies under each other, from `Part.stacked`."""
+        if taken := set(STACKED) & set(self.names):
+            raise InputError(f"{self.path} has a column {min(taken)!r}, which stacked copies need; rename it")
+        self.output, self.converts = output.name if output.suffix else self.output, True
+        names, rows = [*STACKED, *self.names], copies * self.rows
+        self.notes += conversion.prepare(output.with_name(self.output), names, rows, self.beside_table())
 
     def writer(self, path: Path) -> Writer:
         if self.converts:

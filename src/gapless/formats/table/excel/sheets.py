@@ -10,7 +10,7 @@ from python_calamine import CellError
 
 from gapless.formats.table import margins
 from gapless.formats.table.arrays import TEXT
-from gapless.formats.table.notation import Marks, Status, span_text
+from gapless.formats.table.notations.base import Marks, Status, span_text
 
 HEAD_ROWS = 200  # looked at to find the header
 

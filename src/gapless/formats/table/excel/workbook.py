@@ -21,10 +21,11 @@ from gapless.formats.table.excel.package import Package
 from gapless.formats.table.excel.patch import NewCells, write_filled
 from gapless.formats.table.excel.sheets import Sheet
 from gapless.formats.table.kinds import TextTable
-from gapless.formats.table.notation import Labels, Status
+from gapless.formats.table.notations.base import Labels, Status
+from gapless.formats.table.part import Fills
 from gapless.formats.table.sampling import Cells
 from gapless.formats.table.suffixes import table_suffix
-from gapless.formats.table.table import Fills, Request
+from gapless.formats.table.table import Request
 
 DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, etree.XMLSyntaxError, KeyError, StopIteration)
 
@@ -135,7 +136,7 @@ class Workbook(TextTable):
         found = {"the other sheets": self.others, "the title": self.sheet.titled, "formulas": self.formulas}
         return ["formatting", *(what for what, there in found.items() if there), *super().beside_table()]
 
-    def _own_piece(self, cells: Cells, fills: Fills) -> NewCells:
+    def own_piece(self, cells: Cells, fills: Fills) -> NewCells:
         return {
             self.sheet.columns[place]: dict(zip(cells.rows[where].tolist(), self._values(place, texts), strict=True))
             for place, (where, texts) in fills.items()

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from gapless.base.errors import Doubt
 from gapless.base.reading import Reading
 from gapless.formats.table.arrays import among, flags, floats, matches, nulls, raw
-from gapless.formats.table.notation import DOUBTFUL_LABELS, TRUTHS, Labels, Marks, Notation, Status
-from gapless.formats.table.numbers import EXACT, Numbers, plain_numbers, with_affixes
-from gapless.formats.table.times import LOOKS_DATED, LOOKS_TIMED, Durations, date_readings
+from gapless.formats.table.notations.base import DOUBTFUL_LABELS, TRUTHS, Labels, Marks, Notation, Status
+from gapless.formats.table.notations.numbers import EXACT, Numbers, plain_numbers, with_affixes
+from gapless.formats.table.notations.times import LOOKS_DATED, LOOKS_TIMED, Durations, date_readings
 
 ENOUGH = 8  # values of one kind, for the column's other cells to count as strays
 RARE = 0.01  # the share of cells below which an odd spelling is a slip and no label of its own

@@ -21,8 +21,8 @@ from gapless.formats.table.arrays import (
     nulls,
     undictionary,
 )
-from gapless.formats.table.notation import Labels, Marks, Notation, Status, as_text
-from gapless.formats.table.numbers import EXACT
+from gapless.formats.table.notations.base import Labels, Marks, Notation, Status, as_text
+from gapless.formats.table.notations.numbers import EXACT
 
 _WIDEST = Context(prec=76)  # digits of a decimal256
 

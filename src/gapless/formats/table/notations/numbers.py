@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapless.formats.table.arrays import flags, floats, hide, matches, raw
-from gapless.formats.table.notation import Marks, Notation, Status
+from gapless.formats.table.notations.base import Marks, Notation, Status
 
 FIGURES = 7  # of a fill that is finer than the column's decimals: all that float32 holds
 EXACT = 2**53  # whole numbers below this survive as floats

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapless.formats.table.arrays import INSTANT, SPAN, TEXT, floats, hide, matches, nulls
-from gapless.formats.table.notation import Marks, Notation, Status
+from gapless.formats.table.notations.base import Marks, Notation, Status
 
 LAST_SHORT_YEAR = 2039  # a column of two-digit years ends in the century up to this year
 SHOWN = 200  # cells that show a column's style
@@ -153,7 +153,7 @@ class Durations(Notation):
         seconds, fraction = divmod(abs(micro), 10**6)
         minutes, seconds = divmod(seconds, 60)
         first, *rest = [*(divmod(minutes, 60) if self.hours else [minutes]), *[seconds] * self.seconds]
-        first, half = (first % 12 or 12, self.halves[first // 12]) if self.halves else (first, "")
+        first, half = (first % 12 or 12, self.halves[first // 12 % 2]) if self.halves else (first, "")
         fields = ":".join([f"{first:0{self.width}}", *(f"{each:02}" for each in rest)])
         return "-" * (micro < 0) + fields + f".{fraction:06}"[: self.decimals and self.decimals + 1] + half
 
