@@ -327,6 +327,27 @@ def test_stacked_copies_hold_the_records_as_plain_values(suffix):
         pd.testing.assert_frame_equal(READERS[suffix](f"out{suffix}"), pd.read_csv(io.StringIO(text)))
 
 
+@pytest.mark.parametrize(
+    ("source", "target"), [*((each, each) for each in WRITERS if each != ".xlsx"), (".xlsx", ".csv")]
+)
+def test_rows_can_be_added(source, target):
+    WRITERS[source](MIXED, Path(f"in{source}"))
+    file, frame = opened(f"in{source}")
+    file.convert_to(Path(f"out{target}"), adding=True)
+    filled = frame.fillna(FILLS)
+    with file.writer(Path(f"out{target}")) as write:
+        write(file.open(next(file.chunks())).refill(filled, filled.iloc[[2, 1, 0]], [1, 1, 4]))
+    same(READERS[target](f"out{target}"), MIXED.fillna(FILLS).iloc[[0, 2, 1, 1, 2, 3, 0]])
+
+
+def test_added_rows_keep_a_text_file_as_typed():
+    Path("in.csv").write_bytes(b'a;b\r\n1,50;"x"\r\n;\r\n3,50;"y"')
+    file, frame = opened("in.csv")
+    with file.writer(Path("out.csv")) as write:
+        write(file.open(next(file.chunks())).refill(frame, frame.assign(a=[2, np.nan]), [1, 2]))
+    assert Path("out.csv").read_bytes() == b'a;b\r\n1,50;"x"\r\n;\r\n2,00;"x"\r\n3,50;"y"\r\n;"y"\r\n'
+
+
 def test_a_table_of_our_own_holds_no_formula():
     frame = pd.DataFrame({"=name": ["=1+1", "@x", "-2.5", "-x", "#N/A"], "value": [-1.5, "+a", None, 2, "b"]})
     write_table(frame, Path("out.csv"))

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -157,6 +158,18 @@ class TextFile(TextTable):
 
     def beside_table(self) -> list[str]:
         return ["the title"] * self.titled + super().beside_table()
+
+    def _grows(self) -> bool:
+        return True
+
+    def with_blanks(self, cells: Cells, places: np.ndarray) -> Cells:
+        fields, firsts = cells.source
+        end = (self.head[-1][len(self.head[-1].rstrip("\r\n")) :]).encode()
+        data = fields.data if fields.data.endswith((b"\r", b"\n")) else fields.data + end
+        cuts = [0, *np.r_[fields.starts[firsts], len(data)][places].tolist(), len(data)]
+        blank = self.delimiter.encode() * (len(self.names) - 1) + end
+        grown = self.cells((0, blank.join(data[start:stop] for start, stop in itertools.pairwise(cuts))))
+        return replace(grown, rows=np.insert(cells.rows, places, 0))
 
     def own_piece(self, cells: Cells, fills: Fills) -> bytes:
         fields, firsts = cells.source

@@ -106,6 +106,9 @@ class ParquetTable(StoredTable):
     def _writes(self, suffix: str) -> bool:
         return FORMATS.get(suffix) == "parquet"
 
+    def _grows(self) -> bool:
+        return all(each.nullable for each in self.schema)
+
     def own_piece(self, cells: Cells, fills: Fills) -> pa.RecordBatch:
         return pa.RecordBatch.from_arrays(self.completed(cells, fills), schema=self.schema)
 

@@ -31,14 +31,26 @@ class Part:
     frame: pd.DataFrame
     gaps: np.ndarray
 
-    def refill(self, filled: pd.DataFrame) -> Any:
-        """What the file's writer takes for this chunk."""
+    def refill(self, filled: pd.DataFrame, added: pd.DataFrame | None = None, before: Any = ()) -> Any:
+        """What the file's writer takes for this chunk. Each `added` row goes `before` a position in the frame."""
+        if added is not None and len(added):
+            return self._grown(filled, added, np.asarray(before))
         file, fills = self.file, self._fills(filled)
         if not file.converts:
             return file.own_piece(self.cells, fills)
         rows = np.flatnonzero(~np.isin(self.cells.rows, list(file.left)))
         columns = self._exported(file.completed(self.cells, fills), rows, typed=not is_text_name(file.output))
         return Piece(pa.table(columns, file.names), _among(rows, fills))
+
+    def _grown(self, filled: pd.DataFrame, added: pd.DataFrame, before: np.ndarray) -> Any:
+        """The new rows go in blank, and are then filled like any other."""
+        places = np.r_[self.records, self.records.max(initial=-1) + 1][before]
+        moved = self.records + np.searchsorted(places, self.records, "right")
+        records = np.r_[moved, places + np.arange(len(places))]
+        order = np.argsort(records)
+        gaps = np.r_[self.gaps, np.ones(added.shape, bool)][order]
+        frame = pd.concat([filled, added], ignore_index=True).iloc[order]
+        return Part(self.file, self.file.with_blanks(self.cells, places), records[order], frame, gaps).refill(frame)
 
     def stacked(self, filled: pd.DataFrame | None, number: int, first_id: int) -> Piece:
         """The records alone, as one of several copies for a program to read. None is the copy with its gaps."""

@@ -128,6 +128,12 @@ class PackageFile(StoredTable):
         ]
         return same
 
+    def beside_table(self) -> list[str]:
+        return [
+            "display formats",
+            *["declared missing codes"] * bool(self.about.missing_ranges or self.about.missing_user_values),
+        ]
+
     def own_piece(self, cells: Cells, fills: Fills) -> NewValues:
         return {place: (cells.rows[where] - 1, self._stored(place, new)) for place, (where, new) in fills.items()}
 

@@ -175,12 +175,22 @@ class TableFile(ABC):
     def new_cells(self, place: int, values: pa.Array) -> pa.Array:
         return self.notations[place].write(values)
 
-    def convert_to(self, output: Path) -> None:
+    def with_blanks(self, cells: Cells, places: np.ndarray) -> Cells:
+        """With a blank row, numbered 0, before each of these positions."""
+        order = np.insert(np.arange(len(cells)), places, -1)
+        indices = pa.array(order, mask=order < 0)
+        return Cells([column.take(indices) for column in cells.columns], np.insert(cells.rows, places, 0))
+
+    def _grows(self) -> bool:
+        """Whether the writer of its own format takes added rows."""
+        return False
+
+    def convert_to(self, output: Path, adding: bool = False) -> None:
         """Write in the format that this name's suffix picks; with no suffix, in the file's own."""
         self.output = output.name if output.suffix else self.output
-        self.converts = not self._writes(table_suffix(Path(self.output)))
+        self.converts = not self._writes(table_suffix(Path(self.output))) or (adding and not self._grows())
         if self.converts:
-            self.notes += conversion.prepare(output, self.names, self.rows, self.beside_table())
+            self.notes += conversion.prepare(output.with_name(self.output), self.names, self.rows, self.beside_table())
 
     def stack_to(self, output: Path, copies: int) -> None:
         """Write so many copies under each other, from `Part.stacked`."""

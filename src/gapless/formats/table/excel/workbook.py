@@ -132,6 +132,9 @@ class Workbook(TextTable):
             raise InputError(f"{self.path} has a digital signature, which a filled copy would lose; remove it first")
         return True
 
+    def _grows(self) -> bool:
+        raise InputError(f"rows cannot be added to {self.path} without moving its other cells; write another format")
+
     def beside_table(self) -> list[str]:
         found = {"the other sheets": self.others, "the title": self.sheet.titled, "formulas": self.formulas}
         return ["formatting", *(what for what, there in found.items() if there), *super().beside_table()]
