@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
@@ -177,3 +178,38 @@ def test_miceforest_keeps_rare_labels_and_fills_with_frequent_ones():
     table = pd.DataFrame({"label": [f"k{k % 70}" for k in range(140)] + ["common"] * 60, "x": [0.0] * 140 + [1.0] * 60})
     holed = table.mask(np.c_[table.index >= 195, table.index < 5])
     assert Imputer("miceforest", settings={"iterations": 1}).fit_transform(holed)["label"].equals(table["label"])
+
+
+@pytest.mark.parametrize("names", [["a", "b"], [0, 1]])
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_columns_in_another_order_keep_their_values(names, output):
+    table = pd.DataFrame([[1, 100], [3, 300], [np.nan, np.nan]], columns=names)
+    filled = Imputer("mean").set_output(transform=output).fit(table).transform(table[names[::-1]])
+    by_name = filled[["x0", "x1"] if output == "pandas" and names == [0, 1] else names]
+    assert by_name.to_numpy().tolist() == [[1, 100], [3, 300], [2, 200]]
+
+
+def test_a_named_frames_column_can_be_given_by_position():
+    assert Imputer("mean", exclude=[0]).fit(people()[1]).roles_["size"] == "excluded"
+
+
+def test_sparse_and_arrow_columns_are_filled_or_passed_through():
+    table = pd.DataFrame(
+        {
+            "sparse": pd.arrays.SparseArray([1, np.nan, 3]),
+            "lists": pd.array([[1], None, [2]], pd.ArrowDtype(pa.list_(pa.int8()))),
+            "nan": pd.arrays.ArrowExtensionArray(pa.array([1, np.nan, 3], from_pandas=False)),
+            "period": pd.array(["2020-01", None, "2020-01"], "period[M]"),
+        }
+    )
+    with pytest.warns(UserWarning, match="'lists' keeps its gaps"):
+        filled = Imputer("mean").fit_transform(table)
+    assert filled.dtypes.equals(table.dtypes) and filled["lists"].equals(table["lists"])
+    assert filled.drop(columns="lists").loc[1].tolist() == [2, 2, pd.Period("2020-01")]
+
+
+def test_draws_train_no_network_and_separate_calls_share_no_noise(monkeypatch):
+    monkeypatch.setattr("gapless.methods.tables.blend.fitting.fit_blend", None)
+    imputer = Imputer().fit(pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["x", "y"]))
+    rows = pd.DataFrame({"x": np.zeros(60), "y": np.nan})
+    assert 0.7 < np.std([imputer.sample(rows.iloc[[row]], 1)[0]["y"].item() for row in range(60)]) < 1.3

@@ -17,6 +17,13 @@ def columns_of(frame: pd.DataFrame) -> list[pd.Series]:
     return [column for _, column in frame.items()]
 
 
+def empty_cells(column: pd.Series) -> np.ndarray:
+    """NaN too, which pandas does not count as missing in a column that Arrow backs."""
+    if column.dtype.kind == "f" and not isinstance(column.dtype, np.dtype):
+        return np.isnan(column.to_numpy(float, na_value=np.nan))
+    return np.asarray(pd.isna(column.array))
+
+
 def with_cells(table: Table, columns: list[pd.Series], cells: Mapping[int, tuple[np.ndarray, Any]]) -> Table:
     """A copy of the table in which each column's (rows, values) are put in."""
     if isinstance(table, np.ndarray):

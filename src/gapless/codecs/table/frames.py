@@ -14,7 +14,7 @@ from gapless.base.declared import ColumnSettings, Declared
 from gapless.base.errors import InputError
 from gapless.base.run import generator
 from gapless.codecs.layout import Layout
-from gapless.codecs.table.cells import Table, as_frame, columns_of, with_cells
+from gapless.codecs.table.cells import Table, as_frame, columns_of, empty_cells, with_cells
 from gapless.codecs.table.columns import Category, Column, Number, Passed, Withheld, among, text_of
 from gapless.codecs.table.profile import Profiler, ranked_labels
 from gapless.codecs.table.quantities import as_floats
@@ -66,7 +66,7 @@ class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
             column.model_copy(update={"fill": False}) if only and place not in only else column
             for place, column in enumerate(profiler.profile())
         ]
-        holed = [place for place, column in enumerate(series) if column.hasnans]
+        holed = [place for place, column in enumerate(series) if empty_cells(column).any()]
         codec = cls(names=names, columns=columns, declared=declared, gap_codes=profiler.gap_codes, holed=holed)
         return codec._with_rules(frame) if taming else codec
 
@@ -141,7 +141,7 @@ class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
             if place is not None:
                 column = self.columns[own]
                 values[:, j] = column.values(columns[place])
-                empty[:, j] = pd.isna(columns[place].array) if gaps is None else gaps[:, place]
+                empty[:, j] = empty_cells(columns[place]) if gaps is None else gaps[:, place]
                 slips[:, j] = isinstance(column, Number) and column.slips(values[:, j])
         values[slips] = np.nan
         if self.rules and settle:

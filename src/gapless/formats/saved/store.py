@@ -20,6 +20,9 @@ from gapless.formats.saved.migrations import FORMAT, migrated
 HEADER = "gapless.json"
 MOST_PACKING = 20  # ours are not compressed; a file that would unpack to more times its size is no imputer
 
+# An array's own header may claim any size, hence the last.
+UNREADABLE = (zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, AttributeError, EOFError, MemoryError)
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -94,7 +97,7 @@ def _read(path: Path) -> tuple[int, Stored]:
             version, digest = int(header.pop("format")), header.pop("digest", None)
             stored = Stored(header, {name: members[name] for name in members if name != HEADER})
             edited = version == FORMAT and digest != stored.digest()
-        except (zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, AttributeError, EOFError) as error:
+        except UNREADABLE as error:
             raise damaged(path) from error
     if version > FORMAT:
         raise InputError(f"{path} has format version {version}, and this release reads up to {FORMAT}; upgrade gapless")

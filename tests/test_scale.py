@@ -1,0 +1,122 @@
+"""Slips, heavy tails and the ends of the range, under `auto`."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gapless import Imputer
+
+ROWS = 600
+
+
+def normals(count, seed=0):
+    return np.random.default_rng(seed).normal(size=(count, ROWS))
+
+
+def filled(table, name, gaps):
+    return Imputer(effort=0.3).fit_transform(table.assign(**{name: table[name].mask(gaps)}))[name][gaps]
+
+
+def rmse(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+@cache
+def clean(seed):
+    """Four columns that follow two factors, with their gaps."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(ROWS, 2)) @ [[1, 0.8, 0.6, 0.9], [0.2, -0.5, 0.7, 0.1]] + rng.normal(0, 0.4, (ROWS, 4))
+    truth = pd.DataFrame(10 + values / values.std(0), columns=list("abcd")).round(2)
+    return truth, rng.random(truth.shape) < 0.2
+
+
+@cache
+def error_beside(spoil, seed, size):
+    truth, gaps = clean(seed)
+    holed = SPOILS[spoil](truth.mask(gaps), size)
+    return rmse((Imputer(effort=0.3).fit_transform(holed) - truth)[["b", "c", "d"]].to_numpy()[gaps[:, 1:]])
+
+
+SPOILS = {
+    "nothing": lambda table, _: table,
+    "a slip": lambda table, size: table.assign(
+        a=table["a"].mask(table.index == table["a"].first_valid_index(), 10.0**size)
+    ),
+    "units": lambda table, size: table.assign(a=table["a"] * 2.54 * 10.0 ** (3 - size) + 32),
+    "exponential": lambda table, size: table.assign(a=np.exp((table["a"] - 10) * size / 2)),
+    "a key": lambda table, size: table.assign(id=np.arange(ROWS) + 10**size),
+    "derived": lambda table, size: table.assign(total=table["a"] + size * table["b"]),
+}
+
+
+@pytest.mark.parametrize("spoil", list(SPOILS)[1:])
+@settings(max_examples=3)
+@given(seed=st.integers(0, 1), size=st.integers(2, 6))
+def test_spoiling_one_column_leaves_the_others_error(spoil, seed, size):
+    assert error_beside(spoil, seed, size) == pytest.approx(error_beside("nothing", seed, 0), rel=0.05)
+
+
+def test_a_slip_stays_as_typed_is_named_and_moves_no_fill(gapless):
+    truth, gaps = clean(0)
+    holed = truth.mask(gaps)
+    row = holed["a"].first_valid_index()
+    holed.loc[row, "a"] = 99999
+    holed.to_csv("in.csv", index=False)
+    _, out, _ = gapless("fill", "in.csv", "-o", "out.csv", "--effort", 0.3)
+    result = pd.read_csv("out.csv")["a"]
+    assert f"99999 in row {row + 2}" in out and result[row] == 99999 and rmse((result - truth["a"])[gaps[:, 0]]) < 0.62
+
+
+def test_amounts_of_all_sizes_are_filled_as_well_as_by_a_regression_on_logarithms():
+    size, first, second, gaps = normals(4)
+    table = pd.DataFrame({"assets": np.exp(12 + 3 * size + 0.3 * first), "sales": np.exp(11 + 3 * size + 0.3 * second)})
+    errors = np.log(filled(table.round(2), "sales", gaps > 0.8) / table["sales"]).dropna()
+    assert all(rmse(errors[part[errors.index]]) < 1.2 * 0.3 * 2**0.5 for part in (size < 0, size > 0))
+
+
+def test_a_small_rows_early_years_follow_its_late_ones():
+    size, growth = normals(2)[:, :200]
+    truth = pd.DataFrame(np.round(np.exp(15 + 2.5 * size[:, None] + 0.012 * np.outer(1 + growth, np.arange(20)))))
+    holed = truth.copy()
+    holed.iloc[size.argsort()[2], :10] = np.nan
+    np.testing.assert_allclose(Imputer(effort=0.3).fit_transform(holed), truth, rtol=0.05)
+
+
+def test_tiny_values_stay_positive_and_on_their_scale():
+    z, noise, gaps = normals(3)
+    table = pd.DataFrame({"z": np.abs(z), "p": [float(f"{p:.1e}") for p in np.exp(-9 * np.abs(z) - 0.3 * noise**2)]})
+    fills = filled(table, "p", gaps > 0.8)
+    assert fills.between(0, 1, "right").all() and np.abs(np.log10(fills / table["p"])).median() < 0.2
+    assert fills.tolist() == [float(f"{p:.1e}") for p in fills]
+
+
+def test_a_line_goes_on_beyond_the_observed_range_and_the_summary_says_so(gapless):
+    x, noise, other = normals(3)
+    truth = pd.DataFrame({"x": x, "y": 50 + 10 * x + noise, "other": other}).round(2)
+    truth.assign(y=truth["y"].mask(x > 0.8)).to_csv("in.csv", index=False)
+    _, out, _ = gapless("fill", "in.csv", "-o", "out.csv", "--effort", 0.3)
+    assert rmse((pd.read_csv("out.csv") - truth)["y"][x > 0.8]) < 1.4 and "extrapolate beyond the observed" in out
+
+
+def test_no_fill_lands_in_a_wide_stretch_that_the_values_avoid():
+    side, noise, other, gaps = normals(4)
+    table = pd.DataFrame({"other": other, "level": np.where(side > 0, 20, 80) + noise})
+    assert not filled(table, "level", gaps > 0.8).between(25, 75).any()
+    bearings = filled(table.assign(level=np.round(15 * other + 5 * noise) % 360), "level", gaps > 0.8)
+    assert bearings.between(0, 360).all() and rmse((bearings - 15 * other[gaps > 0.8] + 180) % 360 - 180) < 3
+
+
+def test_fills_keep_the_rules_that_are_shown(gapless):
+    rng = np.random.default_rng(0)
+    truth = pd.DataFrame(rng.multinomial(100, rng.dirichlet([3, 2, 1], 300)), columns=["own", "bank", "other"])
+    truth["subject"], truth["height"] = np.arange(300) // 5, rng.integers(150, 200, 60).repeat(5)
+    holed = truth.mask(rng.random(truth.shape) < [0.2, 0.2, 0.2, 0, 0.2])
+    holed.convert_dtypes().to_csv("in.csv", index=False)
+    _, out, _ = gapless("fill", "in.csv", "-o", "out.csv", "--effort", 0.1)
+    assert "Rule: own + bank + other = 100" in out and "Rule: subject decides height" in out
+    for result in (pd.read_csv("out.csv"), *Imputer().fit(holed).sample(holed, 2)):
+        assert (result.iloc[:, :3].sum(axis=1) == 100).all() and (result["height"] == truth["height"]).all()
