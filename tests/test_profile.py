@@ -153,12 +153,12 @@ def test_a_bad_declaration_is_named(options, message):
 
 def test_only_fills_some_columns_from_the_others(gapless):
     table = pd.DataFrame({"units": np.round(50 + 9 * Z, 1), "sold": np.round(100 + 18 * noisy(0.1), 1)})
-    holed = table.mask(np.c_[GAPS, np.roll(GAPS, 1)])
+    holed = table.mask(np.c_[GAPS, np.roll(GAPS, 1)]).assign(shop="A")
     holed.to_csv("in.csv", index=False)
     _, out, _ = gapless("fill", "in.csv", "-o", "out.csv", "--method", "mice", "--only", "units")
     filled = pd.read_csv("out.csv")
     assert filled["sold"].equals(holed["sold"]) and "sold   only an input" in out
-    assert (filled - table)["units"][GAPS & holed["sold"].notna()].std() < 1.5
+    assert (filled["units"] - table["units"])[GAPS & holed["sold"].notna()].std() < 1.5
     assert filled.equals(Imputer("mice", only=[0]).fit_transform(holed))
 
 

@@ -120,3 +120,14 @@ def test_fills_keep_the_rules_that_are_shown(gapless):
     assert "Rule: own + bank + other = 100" in out and "Rule: subject decides height" in out
     for result in (pd.read_csv("out.csv"), *Imputer().fit(holed).sample(holed, 2)):
         assert (result.iloc[:, :3].sum(axis=1) == 100).all() and (result["height"] == truth["height"]).all()
+
+
+def test_a_key_decides_from_any_row_of_a_long_file_or_a_new_one(gapless, monkeypatch):
+    monkeypatch.setattr("gapless.cli.fill_table.SAMPLE_ROWS", 600)
+    rng = np.random.default_rng(0)
+    for name, first, options in (("old", 0, ["--save", "saved", "--effort", 0.02]), ("new", 900, ["--model", "saved"])):
+        truth = pd.DataFrame({"subject": first + np.arange(3000) // 6, "pulse": rng.integers(50, 90, 3000)})
+        truth["height"] = rng.integers(150, 200, 500).repeat(6)
+        truth.assign(height=truth["height"].mask(truth.index % 3 == 0)).to_csv(f"{name}.csv", index=False)
+        assert gapless("fill", f"{name}.csv", "-o", f"{name}-out.csv", *options)[0] == 0
+        assert pd.read_csv(f"{name}-out.csv")["height"].tolist() == truth["height"].tolist()

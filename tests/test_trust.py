@@ -9,7 +9,7 @@ import pytest
 from sklearn.impute import SimpleImputer
 
 from gapless import Imputer, InputError
-from tests.conftest import people
+from tests.conftest import people, refused
 
 
 @cache
@@ -87,3 +87,20 @@ def test_indicators_are_scikit_learns(as_array):
     ours, theirs = Imputer("mean", add_indicator=True).fit(table), SimpleImputer(add_indicator=True).fit(table)
     np.testing.assert_array_equal(np.asarray(ours.transform(table), float), theirs.transform(table))
     assert ours.get_feature_names_out().tolist() == theirs.get_feature_names_out().tolist()
+
+
+def test_the_command_lists_the_filled_cells(gapless):
+    holed = people()[1].round(2).replace("red", "=red()")
+    holed.to_csv("in.csv", index=False)
+    assert gapless("fill", "in.csv", "-o", "out.csv", "--cells", "cells.csv", "--level", 0.8, "--effort", 0.1)[0] == 0
+    assert gapless("fill", "in.csv", "-o", "plain.csv", "--effort", 0.1)[0] == 0
+    cells, filled = pd.read_csv("cells.csv"), pd.read_csv("out.csv")
+    assert filled.equals(pd.read_csv("plain.csv")) and len(cells) == holed.isna().sum().sum()
+    weights = cells.query("column == 'weight'").astype({"value": float, "low": float, "high": float})
+    assert weights["value"].tolist() == filled["weight"][weights["row"] - 2].tolist()
+    assert weights["value"].between(weights["low"], weights["high"]).all()
+    colours = cells.query("column == 'colour'")
+    assert colours["probability"].between(0.2, 1).all() and set(colours["value"]) == {"'=red()", "green", "blue"}
+    refused(gapless("fill", "in.csv", "-o", "x.csv", "--cells", "cells.csv"), "already exists")
+    refused(gapless("fill", "in.csv", "-o", "x.csv", "--cells", "y.csv", "--method", "knn"), "auto")
+    refused(gapless("fill", "in.csv", "-o", "x.csv", "--cells", "y.csv", "--draws", 2), "--draws")

@@ -6,6 +6,8 @@ from operator import add
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.progress import progress
@@ -19,27 +21,32 @@ from gapless.cli.table_work import Done, TableWork
 from gapless.codecs.table.columns import Labelled, Passed
 from gapless.codecs.table.findings import doubts
 from gapless.codecs.table.frames import FrameCodec, require_column
-from gapless.formats.output import many_writers
-from gapless.formats.table.files import TableFile, open_table
-from gapless.formats.table.suffixes import require_writable
+from gapless.formats.output import many_writers, new_file
+from gapless.formats.table.files import TableFile, open_table, write_table
+from gapless.formats.table.suffixes import require_writable, table_suffix
 from gapless.model import Model
 from gapless.trust.errors import column_errors
+from gapless.trust.intervals import Calibration
 from gapless.trust.summary import Summary
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 4_000_000
+SHOWN_ROWS = 5_000  # whose fills the page sets against the observed values
 
 
 class TableJob:
     def __init__(self, options: FillOptions, model: Model | None) -> None:
-        self.draws = options.draws
-        if options.output.suffix:
-            require_writable(options.output)
+        self.options, self.draws = options, options.draws
+        for path in (options.output, options.cells):
+            if path and path.suffix:
+                require_writable(path)
         reading = Reading.check(given(options, ReadingOptions))
         self.declared = Declared.check(options.declared() | {"keep": reading.kept_values})
         labels, passed = _kinds_at_fit(model) if model else ({}, set())
         if model and not passed.issuperset(options.exclude):
             raise InputError("--exclude takes effect when fitting; the saved imputer uses that column")
+        if model and (options.only or options.column):
+            raise InputError("--only and --column take effect when fitting; a saved imputer keeps its own")
         saved = Reading.check(model.options.get("reading")) if model else None
         self.file = open_table(options.input, reading, passed, labels, saved, self.declared)
         for name in options.exclude:
@@ -57,19 +64,48 @@ class TableJob:
         return replace(model, options={"reading": self.file.settled.model_dump()})
 
     def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
+        options, model = self.options, self._with_all_keys(model).prepared(bool(self.draws))
         assert isinstance(model.codec, FrameCodec)
-        tallies = []
-        work = partial(_fill_chunk, self.file, TableWork(model.prepared(bool(self.draws)), self.draws))
+        work = TableWork(model, self.draws, calibration=Calibration.of(model, options.level) if options.cells else None)
+        tallies, cells = [], []
         with many_writers(self.file.writer, paths) as writers:
-            for done in progress(spread(work, enumerate(self.file.chunks())), "chunks filled", True):
+            results = spread(partial(_fill_chunk, self.file, work), enumerate(self.file.chunks()))
+            for done in progress(results, "chunks filled", True):
                 tallies.append(done.tally)
+                cells.append(done.cells)
                 for write, copy in zip(writers, done.copies, strict=True):
                     write(copy)
         errors = {} if self.draws else column_errors(model, self.sample, refit=True)
+        summary = Summary.of(model.codec, self.sample, self.rows, reduce(add, tallies), errors)
+        if options.cells:
+            with new_file(options.cells, options.overwrite) as temporary:
+                write_table(pd.concat(cells), temporary, table_suffix(options.cells) or ".csv")
+        if options.report:
+            with new_file(options.report, options.overwrite) as temporary:
+                temporary.write_text(self._page(model, summary), "utf-8")
         return [
             *self.file.notes,
-            *Summary.of(model.codec, self.sample, self.rows, reduce(add, tallies), errors).lines(),
+            *summary.lines(),
+            *(f"Wrote {path}." for path in (options.cells, options.report) if path),
         ]
+
+    def _with_all_keys(self, model: Model) -> Model:
+        """A subject's value may stand in any row of the file, and the fit has seen a sample at most."""
+        codec = model.codec
+        assert isinstance(codec, FrameCodec)
+        if not codec.keyed_columns or (self.rows == len(self.sample) and not self.options.model):
+            return model
+        matched = codec.matched(self.sample)
+        places = [matched[own] for own in codec.keyed_columns if own in matched]
+        frames = (self.file.open(chunk).frame for chunk in self.file.chunks())
+        distinct = pd.concat(frame[~frame.iloc[:, places].duplicated().to_numpy()] for frame in frames)
+        return replace(model, codec=codec.keyed(distinct))
+
+    def _page(self, model: Model, summary: Summary) -> str:
+        from gapless.report.fill_page import render_fill
+
+        shown = self.sample.iloc[:: -(-len(self.sample) // SHOWN_ROWS)]
+        return render_fill(self.options.input.name, summary, shown, model.fill(shown))
 
 
 def _kinds_at_fit(model: Model) -> tuple[dict[str, list[str]], set[str]]:

@@ -4,7 +4,7 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 
 from gapless import methods
-from gapless.cli.options import option, positional, whole
+from gapless.cli.options import option, positional, positive, whole
 from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.reading import ReadingOptions
 from gapless.cli.options.running import RunningOptions
@@ -18,6 +18,9 @@ class FillOptions(ColumnOptions, ReadingOptions, RunningOptions):
     output: Path = option("-o", default=MISSING, type=Path)
     method: str | None = option(help=f"{', '.join(methods.names())} (default: auto), or your own as MODULE:CLASS")
     draws: int | None = option(type=whole, metavar="N", help="write N random completions, for multiple imputation")
+    cells: Path | None = option(type=Path, metavar="FILE", help="list the filled cells, with intervals and sources")
+    level: float = option(default=0.9, type=positive, help="of those intervals (default: 0.9)")
+    report: Path | None = option(type=Path, metavar="FILE", help="write a page that says how far to trust the fills")
     save: Path | None = option(type=Path, metavar="FILE", help="keep the fitted imputer")
     model: Path | None = option(type=Path, metavar="FILE", help="apply a saved imputer, and fit none")
     masks: Path | None = option(type=Path, help="images: masks named like them, or one for all, white where to fill")

@@ -84,15 +84,26 @@ class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
         return self.changed(rules=rules)
 
     def keyed(self, frame: pd.DataFrame) -> Self:
-        """With the keys of this table, and the values that they decide, in place of those seen at fit."""
+        """Knowing also this table's keys, and the values that they decide."""
         columns, series = list(self.columns), columns_of(frame)
         for own, place in zip(self.linked, self._places(frame)[len(self.modelled) :], strict=True):
-            if place is not None:
-                columns[own] = columns[own].model_copy(update={"labels": ranked_labels(series[place])})
-        codec = self.changed(columns=columns, lookups={})
-        return (
-            codec.changed(lookups=self.rules.lookups(codec.read(frame, settle=False).values)) if self.rules else codec
-        )
+            if place is not None and isinstance(column := columns[own], Passed):
+                labels = {text_of(label): label for label in (*column.labels, *ranked_labels(series[place]))}
+                columns[own] = column.model_copy(update={"labels": list(labels.values())})
+        codec = self.changed(columns=columns)
+        if not self.rules.decisions:
+            return codec
+        lookups = self.rules.lookups(codec.read(frame, settle=False).values)
+        for name, known in self.lookups.items():
+            both = np.hstack([known, lookups[name]])
+            lookups[name] = both[:, np.unique(both[0], return_index=True)[1]]
+        return codec.changed(lookups=lookups)
+
+    @cached_property
+    def keyed_columns(self) -> list[int]:
+        """The places of the repeated keys that decide other columns, and of those columns."""
+        pairs = [(each.key, each.column) for each in self.rules.decisions if each.key >= len(self.modelled)]
+        return sorted({self.used[j] for pair in pairs for j in pair})
 
     @cached_property
     def modelled(self) -> list[tuple[int, Number | Category | Withheld]]:

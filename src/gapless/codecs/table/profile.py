@@ -157,7 +157,8 @@ class Profiler:
 
 
 def _repeats(column: pd.Series) -> bool:
-    return bool(column.count() >= 1.2 * column.nunique())
+    """A sixth of its rows repeat a value, or a hundred do, as in a thin sample of a long file."""
+    return bool(column.count() - column.nunique() >= min(column.count() / 6, 100))
 
 
 def ranked_labels(column: pd.Series) -> list[Label]:
