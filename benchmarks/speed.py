@@ -5,7 +5,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from benchmarks import peers, scale, sizes, tables
+from benchmarks import intervals, peers, scale, sizes, tables
 from benchmarks.measure import publish
 
 PAGE = Path("docs/performance.md")
@@ -22,6 +22,8 @@ def main() -> None:
 
     if wanted("tables", ""):
         publish(PAGE, "tables", tables.HEADER, tables.rows(arguments.tables), whole=True)
+    if wanted("intervals", ""):
+        publish(PAGE.with_name("trust.md"), "intervals", intervals.HEADER, intervals.rows(arguments.tables), whole=True)
     for name, section in {"peers": peers, "scale": scale, "sizes": sizes}.items():
         publish(PAGE, name, section.HEADER, section.rows(partial(wanted, name)))
 
