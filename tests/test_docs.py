@@ -18,7 +18,12 @@ def examples(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["docs/tables.md", "docs/images.md"])
+def pages_with(language, start):
+    found = (page for page in sorted((ROOT / "docs").glob("*.md")) if f"```{language}\n{start}" in page.read_text())
+    return [f"docs/{page.name}" for page in found]
+
+
+@pytest.mark.parametrize("page", pages_with("sh", "gapless"))
 def test_commands(gapless, digits, page):
     lines = (ROOT / "data/sample/pima.csv").read_text().splitlines(keepends=True)
     for name in ("data.csv", "new.csv"):

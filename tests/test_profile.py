@@ -206,6 +206,14 @@ def test_a_code_for_gaps_stops_the_command_and_is_kept_out_of_the_librarys_learn
     assert (filled[coded == code] == code).all() and abs(filled[GAPS].mean() - np.mean(values)) < 2
 
 
+def test_a_code_that_is_a_value_elsewhere_is_declared_for_its_column(gapless):
+    pd.DataFrame({"q 1": some(1, 2, 3, 99), "pulse": some(*range(80, 110))}).to_csv("in.csv", index=False)
+    command = ["fill", "in.csv", "-o", "out.csv", "--method", "mean", "--overwrite"]
+    refused(gapless(*command), "--na='q 1=99'")
+    assert gapless(*command, "--keep=q 1=99")[0] == gapless(*command, "--na=q 1=99")[0] == 0
+    assert pd.read_csv("out.csv").eq(99).any().tolist() == [False, True]
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("values", [some(*range(60, 100)), some(-1, 0, 1), some(0, 1, 2, 3, 4, 5, 6, 7, 8, 9)])
 def test_nines_among_their_neighbours_are_values(values):

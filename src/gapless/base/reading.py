@@ -35,11 +35,6 @@ class Reading(Settings):
             raise ValueError(f"{min(both)!r} is given as a gap (--na) and as no gap (--keep)")
         return self
 
-    @property
-    def kept_values(self) -> list[str]:
-        """Without the columns that they are for."""
-        return [entry.rpartition("=")[2] for entry in self.keep]
-
     def gaps_in(self, column: str) -> set[str]:
         return (set(self.na) - _scoped(self.keep, column)) | _scoped(self.na, column)
 

@@ -1,5 +1,6 @@
 """`gapless fill`: fit on a bounded sample of the input, then stream it through."""
 
+from collections import Counter
 from pathlib import Path
 
 from gapless.base.errors import InputError
@@ -76,20 +77,25 @@ def _outputs(options: FillOptions) -> list[Path]:
         require_stored(path)
     if options.model and (options.method or options.train or options.save):
         raise InputError("--model applies a fitted imputer, so it goes without --method, --train and --save")
+    if options.cells and options.draws:
+        raise InputError("--cells lists point fills with their intervals, so it goes without --draws")
+    if (options.cells or options.report) and not is_table(options.input):
+        raise InputError(f"--cells and --report are for table files, and {options.input} is none")
     if options.save and options.save.is_dir():
         raise InputError(f"--save names {options.save}, which is a folder")
     outputs = [options.output] if options.draws is None else _numbered(options.output, options.draws)
-    saved = [options.save, private_file(options.save)] if options.save else []
+    others = [path for path in (options.cells, options.report, options.save) if path]
+    others += [private_file(options.save)] if options.save else []
     inputs += [private_file(options.model)] if options.model else []
     folders = options.input.is_dir() and not is_table(options.input)
-    for path in (*outputs, *saved):
+    for path in (*outputs, *others):
         in_place = path in outputs and options.input.is_file() and options.overwrite
         _require_outside(path, inputs[1:] if in_place else inputs)
         require_free(path, options.overwrite)
         if path.exists() and path.is_dir() != (folders and path in outputs):
             raise InputError(f"{path} is a {'folder' if path.is_dir() else 'file'}, and what would replace it is not")
-    if any(path.resolve() in map(Path.resolve, outputs) for path in saved):
-        raise InputError("--save and --output name the same file")
+    if (repeated := Counter(path.resolve() for path in (*outputs, *others)).most_common(1)[0])[1] > 1:
+        raise InputError(f"two options would both write {repeated[0].name}")
     return outputs
 
 

@@ -41,7 +41,7 @@ class TableJob:
             if path and path.suffix:
                 require_writable(path)
         reading = Reading.check(given(options, ReadingOptions))
-        self.declared = Declared.check(options.declared() | {"keep": reading.kept_values})
+        self.declared = Declared.check(options.declared() | {"keep": reading.keep})
         labels, passed = _kinds_at_fit(model) if model else ({}, set())
         if model and not passed.issuperset(options.exclude):
             raise InputError("--exclude takes effect when fitting; the saved imputer uses that column")

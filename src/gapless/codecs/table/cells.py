@@ -45,6 +45,10 @@ def _put(column: pd.Series, rows: np.ndarray, values: Any) -> pd.Series | np.nda
         array = column.to_numpy(copy=True)
         array[rows] = values
         return array
+    if isinstance(column.dtype, pd.StringDtype):
+        strings = column.array.copy()
+        strings[rows] = pd.array(values, column.dtype)
+        return pd.Series(strings, column.index, copy=False)
     column, values = column.copy(), pd.Series(values)
     if isinstance(column.dtype, pd.CategoricalDtype):
         new = pd.Index(values.dropna().unique().tolist()).difference(column.cat.categories)

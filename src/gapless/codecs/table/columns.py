@@ -110,14 +110,14 @@ class Labelled(BaseModel, frozen=True):
         if not self.labels:
             return np.full(len(column), np.nan)
         ranks = {text_of(label): rank for rank, label in enumerate(self.labels) if label is not None}
-        codes, labels = pd.factorize(column)
+        codes, labels = pd.factorize(column.array)
         return np.array([*(ranks.get(text_of(label), np.nan) for label in labels.tolist()), np.nan])[codes]
 
     def typed(self, values: np.ndarray, column: pd.Series) -> Any:
-        own = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.dropna().unique()
+        own = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else pd.factorize(column.array)[1]
         by_text = {text_of(label): label for label in own.tolist()}
         labels = [None if label is None else by_text.get(text_of(label), label) for label in self.labels]
-        return pd.Series(labels, dtype=object).to_numpy()[values.astype(int)]
+        return np.fromiter(labels, object, len(labels))[values.astype(int)]
 
 
 class Category(Labelled, Modelled, frozen=True):

@@ -1,5 +1,7 @@
 """What a fitted codec has to tell a user: its doubts, its rules, and the columns that keep their gaps."""
 
+import shlex
+
 from gapless.base.errors import Doubt
 from gapless.codecs.table.cells import Table, as_frame
 from gapless.codecs.table.columns import Passed, Withheld, text_of
@@ -21,13 +23,17 @@ def named_columns(names: list[str]) -> str:
 
 
 def doubts(codec: FrameCodec) -> list[Doubt]:
-    """Where the command stops."""
+    """Where the command stops. A code that is an ordinary value elsewhere is declared column by column."""
+    entries = []
+    for code, names in gap_codes(codec).items():
+        one_by_one = [(code, [name], shlex.quote(f"{name}={code}")) for name in names]
+        entries += one_by_one if code in map(text_of, codec.ordinary_codes) else [(code, names, code)]
     return [
         Doubt(
             f"{named_columns(names)}: {code} lies far from the other values, and may be a code for gaps; "
-            f"declare it a gap (--na={code}) or a real value (--keep={code})"
+            f"declare it a gap (--na={entry}) or a real value (--keep={entry})"
         )
-        for code, names in gap_codes(codec).items()
+        for code, names, entry in entries
     ]
 
 

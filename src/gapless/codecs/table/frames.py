@@ -16,7 +16,8 @@ from gapless.base.run import generator
 from gapless.codecs.layout import Layout
 from gapless.codecs.table.cells import Table, as_frame, columns_of, empty_cells, with_cells
 from gapless.codecs.table.columns import Category, Column, Number, Passed, Withheld, among, text_of
-from gapless.codecs.table.profile import Profiler, ranked_labels
+from gapless.codecs.table.observed import Observed
+from gapless.codecs.table.profile import Profiler
 from gapless.codecs.table.quantities import as_floats
 from gapless.codecs.table.rules import Field, Rules, find_rules
 
@@ -42,6 +43,7 @@ class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
     columns: list[Column]
     declared: Declared = Declared()
     gap_codes: dict[int, list[float]] = {}  # suspected ones, by column; they are among its marks
+    ordinary_codes: list[float] = []  # those of them that another column has as an ordinary value
     holed: list[int] = []  # the columns that had gaps at fit
     linked: list[int] = []  # keys and personal details that take part in the rules
     rules: Rules = Rules()
@@ -67,7 +69,8 @@ class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
             for place, column in enumerate(profiler.profile())
         ]
         holed = [place for place, column in enumerate(series) if empty_cells(column).any()]
-        codec = cls(names=names, columns=columns, declared=declared, gap_codes=profiler.gap_codes, holed=holed)
+        codes = {"gap_codes": profiler.gap_codes, "ordinary_codes": profiler.ordinary_codes}
+        codec = cls.model_validate({"names": names, "columns": columns, "declared": declared, "holed": holed} | codes)
         return codec._with_rules(frame) if taming else codec
 
     def changed(self, **fields: Any) -> Self:
@@ -88,7 +91,8 @@ class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
         columns, series = list(self.columns), columns_of(frame)
         for own, place in zip(self.linked, self._places(frame)[len(self.modelled) :], strict=True):
             if place is not None and isinstance(column := columns[own], Passed):
-                labels = {text_of(label): label for label in (*column.labels, *ranked_labels(series[place]))}
+                new, _ = Observed.of(None, series[place].array).ranked()
+                labels = {text_of(label): label for label in (*column.labels, *new)}
                 columns[own] = column.model_copy(update={"labels": list(labels.values())})
         codec = self.changed(columns=columns)
         if not self.rules.decisions:

@@ -11,8 +11,8 @@ from gapless.base.errors import InputError
 from gapless.codecs.domain import Domain
 from gapless.codecs.table import scale, valid
 from gapless.codecs.table.columns import Number
+from gapless.codecs.table.observed import words_of
 from gapless.codecs.table.quantities import DAY, TIMES, as_floats, content_of, find_calendar
-from gapless.codecs.table.roles import words_of
 
 CLOCK_GRIDS = (DAY, 60.0, 1.0)  # taken at once where all times lie on them, however few they are
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from gapless.codecs.table import roles
 from gapless.codecs.table.columns import FEWEST_PEOPLE, Category, Label, Number, Passed, Reason, among, text_of
 from gapless.codecs.table.gap_codes import suspected_codes
 from gapless.codecs.table.numbers import fit_number
+from gapless.codecs.table.observed import Observed
 from gapless.codecs.table.orders import find_order, natural_key
 from gapless.codecs.table.quantities import NUMBERS, TIMES, as_floats, content_of, find_calendar
 
@@ -37,6 +38,7 @@ class Profiler:
     keep: Sequence[Any]  # real values that look like gap codes
     taming: bool  # whether numbers also get the Scale step
     named: bool  # an array's columns are features by position, so none is taken for a key or a code
+    _distinct: dict[int, Observed] = field(default_factory=dict)  # a cache
 
     def profile(self) -> list[Number | Category | Passed]:
         return [self._column(place) for place in range(len(self.columns))]
@@ -55,6 +57,14 @@ class Profiler:
             for place, each in found.items()
         }
         return {place: each for place, each in codes.items() if each}
+
+    @property
+    def ordinary_codes(self) -> list[float]:
+        return [
+            code
+            for code in sorted(set().union(*self.gap_codes.values()))
+            if any(code not in self.gap_codes.get(place, ()) and code in each for place, each in self._floats.items())
+        ]
 
     def _is_real(self, place: int, code: float) -> bool:
         """Kept, in all columns or as `COLUMN=VALUE`, or within a bound that was declared at its end."""
@@ -100,12 +110,19 @@ class Profiler:
             return self._role_of_numbers(place)
         if content in TIMES:
             return "date"
-        seen = column.dropna()
-        if not all(map(pd.api.types.is_scalar, seen if content != "string" and seen.dtype == object else seen.head(1))):
+        if content != "string" and not _holds_scalars(column):
             return "other"
-        if isinstance(seen.dtype, pd.CategoricalDtype) and seen.cat.ordered:
-            return "ordered"
-        return roles.role_of_text(roles.Observed(column.name, seen, 1 - len(seen) / len(column)))
+        return "ordered" if _own_order(column) else roles.role_of_text(self._observed(place))
+
+    def _without_codes(self, place: int) -> pd.Series:
+        column, codes = self._unmarked[place], self.gap_codes.get(place)
+        return column.mask(np.isin(self._floats[place], codes)) if codes else column
+
+    def _observed(self, place: int) -> Observed:
+        if place not in self._distinct:
+            column = self._without_codes(place)
+            self._distinct[place] = Observed.of(column.name, column.array)
+        return self._distinct[place]
 
     def _role_of_numbers(self, place: int) -> str:
         values = self._floats[place]
@@ -114,8 +131,7 @@ class Profiler:
             return "number"
         if find_calendar(np.unique(seen), "number"):
             return "date"
-        observed = roles.Observed(self.columns[place].name, pd.Series(seen), 1 - len(seen) / len(values))
-        return roles.role_of_whole_numbers(observed, partial(self._follows, place))
+        return roles.role_of_whole_numbers(Observed.of(self.columns[place].name, seen), partial(self._follows, place))
 
     @cached_property
     def _evidence(self) -> pd.DataFrame:
@@ -133,59 +149,51 @@ class Profiler:
     @cached_property
     def _people(self) -> np.ndarray | None:
         """Whose each row is, by the finest repeated key; None where every row is someone else's."""
-        keys = [
-            pd.factorize(column)[0]
-            for column, role in zip(self.columns, self._roles, strict=True)
-            if role in ("key", "personal") and _repeats(column)
-        ]
+        keys = [self._observed(place).codes for place in range(len(self.columns)) if self._is_repeated_key(place)]
         return max(keys, key=np.max, default=None)
 
+    def _is_repeated_key(self, place: int) -> bool:
+        return self._roles[place] in ("key", "personal") and self._observed(place).repeats
+
     def _column(self, place: int) -> Number | Category | Passed:
-        column, settings, role = self._unmarked[place], self.settings[place], self._roles[place]
+        column, settings, role = self._without_codes(place), self.settings[place], self._roles[place]
         if role in REASONS:
-            repeated = role in ("key", "personal") and _repeats(column)
-            return Passed(reason=REASONS[role], repeated=repeated, fill=role == "personal")
+            return Passed(reason=REASONS[role], repeated=self._is_repeated_key(place), fill=role == "personal")
         codes = self.gap_codes.get(place, [])
-        column = column.mask(np.isin(self._floats[place], codes)) if codes else column
         fitted: Number | Category
         if role in ("number", "date"):
             fitted = fit_number(column, settings, role == "date", self._people, self.taming)
         else:
-            fitted = _fit_category(column, settings, role == "ordered", self._people)
+            order = settings.order or _own_order(column) if role == "ordered" else None
+            fitted = _fit_category(self._observed(place), order, self._people)
         where = {str(name): list(map(text_of, values)) for name, values in settings.where.items()}
         return fitted.model_copy(update={"leave": list(map(text_of, [*settings.leave, *codes])), "where": where})
 
 
-def _repeats(column: pd.Series) -> bool:
-    """A sixth of its rows repeat a value, or a hundred do, as in a thin sample of a long file."""
-    return bool(column.count() - column.nunique() >= min(column.count() / 6, 100))
+def _holds_scalars(column: pd.Series) -> bool:
+    return all(map(pd.api.types.is_scalar, column if column.dtype == object else column.dropna().head(1)))
 
 
-def ranked_labels(column: pd.Series) -> list[Label]:
-    """Most frequent first, as values that JSON can hold."""
-    counts = column.value_counts().loc[lambda counts: counts > 0]
-    ranked = sorted(zip(counts.index.tolist(), counts, strict=True), key=lambda pair: (-pair[1], text_of(pair[0])))
-    plain = {text_of(label): label if isinstance(label, bool | int | float) else str(label) for label, _ in ranked}
-    return list(plain.values())
+def _own_order(column: pd.Series) -> list[Any]:
+    return (
+        column.cat.categories.tolist() if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered else []
+    )
 
 
-def _fit_category(column: pd.Series, settings: ColumnSettings, ordered: bool, people: np.ndarray | None) -> Category:
-    labels = ranked_labels(column)
-    ranks = Category(labels=list(labels)).values(column)
-    seen = ~np.isnan(ranks)
-    held = ranks[seen] if people is None else np.unique(np.c_[ranks, people][seen], axis=0)[:, 0]
-    rare = np.flatnonzero(np.bincount(held.astype(int), minlength=len(labels)) < FEWEST_PEOPLE).tolist()
-    order = _declared_order(column, labels, settings.order) if ordered else find_order(labels)
-    return Category(labels=list(labels), order=order, rare=rare)
+def _fit_category(seen: Observed, order: Sequence[Any] | None, people: np.ndarray | None) -> Category:
+    """`order` is None for a plain label, and may be empty for an ordered one."""
+    labels, ranks = seen.ranked()
+    held = ranks[ranks >= 0] if people is None else np.unique(np.c_[ranks, people][ranks >= 0], axis=0)[:, 0]
+    rare = np.flatnonzero(np.bincount(held, minlength=len(labels)) < FEWEST_PEOPLE).tolist()
+    ranked = find_order(labels) if order is None else _declared_order(seen.name, labels, order)
+    return Category(labels=list(labels), order=ranked, rare=rare)
 
 
-def _declared_order(column: pd.Series, labels: list[Label], stated: Sequence[Any]) -> list[int]:
-    """As stated, or else as the dtype has it, as a known rating, or as the labels sort with their numbers by value."""
-    if not stated and isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        stated = column.cat.categories.tolist()
+def _declared_order(name: object, labels: list[Label], stated: Sequence[Any]) -> list[int]:
+    """As stated, or else as a known rating, or as the labels sort with their numbers by value."""
     if not stated:
         return find_order(labels) or sorted(range(len(labels)), key=lambda rank: natural_key(labels[rank]))
     places = {text_of(label): place for place, label in enumerate(stated)}
     if unknown := [label for label in labels if text_of(label) not in places]:
-        raise InputError(f"column {column.name!r} holds {unknown[0]!r}, which its order does not list")
+        raise InputError(f"column {name!r} holds {unknown[0]!r}, which its order does not list")
     return sorted(range(len(labels)), key=lambda rank: places[text_of(labels[rank])])

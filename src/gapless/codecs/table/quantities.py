@@ -20,6 +20,8 @@ def content_of(column: pd.Series) -> str:
     """pandas' word for what the observed values are."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return "floating"
+    if isinstance(column.dtype, pd.StringDtype):
+        return "string"
     return str(pd.api.types.infer_dtype(column.dropna()))
 
 

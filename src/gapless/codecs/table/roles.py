@@ -6,18 +6,19 @@ that plainly are something else: `patient` as yes and no is a label.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
-import pandas as pd
+
+from gapless.codecs.table.observed import Observed, words_of
 
 Found = Literal["number", "label", "key", "personal", "text"]
 
 FEW_LEVELS = 10  # so few short values, each repeated, are labels under almost any name
 COMMON = 20  # rows for each level, from which a model can learn the level itself
 FREE_TEXT_LENGTH = 40
+READ_LABELS, LONGEST_DETAIL = 300, 200  # bound the patterns' work
 FEWEST_NUMBERED = 30  # a shorter run of whole numbers is too often a quantity
 # Correlations with another column, from which a run of numbers, or a set of them, is a quantity.
 RUN_FOLLOWS, SET_FOLLOWS = 0.9, 0.3
@@ -54,117 +55,87 @@ PERSONAL_VALUE = "|".join(
 FULL_NAME = r"(?:[A-Z][\w'.-]*,? ){1,2}[A-Z][a-z][\w'-]*"
 
 
-def words_of(name: object) -> list[str]:
-    """`RespondentID` gives respondent and id, and so does `respondentid`."""
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", str(name))]
-    return [
-        part for word in words for part in ([word[:-2], "id"] if word[:-2] in PEOPLE and word[-2:] == "id" else [word])
-    ]
+class Name:
+    """What a column's name says. In English, its last word is what it is about."""
 
-
-@dataclass(frozen=True)
-class Observed:
-    """A column's observed values, in the order of their rows, as whole numbers or as text."""
-
-    name: object
-    cells: pd.Series
-    blank_share: float
-
-    @cached_property
-    def words(self) -> list[str]:
-        return words_of(self.name)
-
-    @cached_property
-    def counts(self) -> pd.Series:
-        return self.cells.value_counts().loc[lambda counts: counts > 0]
-
-    @property
-    def levels(self) -> int:
-        return len(self.counts)
-
-    @property
-    def rows_a_level(self) -> float:
-        return len(self.cells) / self.levels
-
-    @property
-    def in_blocks(self) -> bool:
-        """Whether each value's rows stand together, as a subject's visits do."""
-        codes = pd.factorize(self.cells)[0]
-        return np.count_nonzero(np.diff(codes)) < self.levels
-
-    def named(self, words: frozenset[str]) -> bool:
-        """By the name's last word, which in English is what it is about."""
-        return bool(self.words) and self.words[-1] in words
-
-    @property
-    def names_a_person(self) -> bool:
-        """`subject`, `patient_id` or `customer no`."""
-        about = [word for word in self.words if word not in IDS | NUMBERING]
-        return bool(about) and about[-1] in PEOPLE and self.words[0] not in NUMBERING
-
-    @property
-    def names_an_id(self) -> bool:
-        return self.named(IDS) or self.words[:1] == ["id"]
+    def __init__(self, name: object) -> None:
+        self.words = [
+            part
+            for word in words_of(name)
+            for part in ([word[:-2], "id"] if word.endswith("id") and word[:-2] in PEOPLE else [word])
+        ]
+        self.last = self.words[-1] if self.words else ""
+        about = [word for word in self.words if word not in IDS and word not in NUMBERING]
+        self.person = bool(about) and about[-1] in PEOPLE and self.words[0] not in NUMBERING  # subject, patient_id
+        self.id = self.last in IDS or self.words[:1] == ["id"]
 
 
 def role_of_whole_numbers(seen: Observed, follows: Callable[[], float]) -> Found:
     """`follows` gives the column's strongest rank correlation with another, beyond chance."""
-    if seen.levels < 3 or seen.cells.min() < 0:
+    name, distinct = Name(seen.name), np.sort(seen.distinct)
+    if seen.levels < 3 or distinct[0] < 0:
         return "number"
-    distinct = np.sort(seen.counts.index.to_numpy(float))
-    shortest, longest = (len(str(int(end))) for end in distinct[[0, -1]])
-    if seen.named(CONTACTS) and shortest >= 6:
+    digits = len(str(int(distinct[0]))), len(str(int(distinct[-1])))
+    if name.last in CONTACTS and digits[0] >= 6:
         return "personal"
-    even = seen.counts.iloc[0] < 0.15 * len(seen.cells)
-    if seen.names_a_person and (seen.named(IDS) or seen.in_blocks or (seen.levels > FEW_LEVELS and even)):
+    many_and_even = seen.levels > FEW_LEVELS and seen.counts.max() < 0.15 * seen.rows
+    if name.person and (name.id or seen.in_blocks or many_and_even):
         return "key"
-    if seen.names_an_id:
+    if name.id:
         return "label" if seen.rows_a_level >= COMMON else "key"
-    if seen.named(CODES):
+    if name.last in CODES:
         return "label" if seen.rows_a_level >= 2 or seen.levels <= FEW_LEVELS else "key"
-    if QUANTITIES.intersection(seen.words) or str(seen.name).isdecimal():
+    if QUANTITIES.intersection(name.words) or str(seen.name).isdecimal():
         return "number"
     if seen.rows_a_level == 1:
-        numbering = seen.named(NUMBERING) or not seen.words
+        numbering = name.last in NUMBERING or not name.words
         run = np.median(np.diff(distinct)) == 1 and (seen.levels >= FEWEST_NUMBERED or numbering)
-        serial = shortest == longest >= (5 if numbering else 8) and seen.levels > FEW_LEVELS
+        serial = digits[0] == digits[1] >= (5 if numbering else 8) and seen.levels > FEW_LEVELS
         return "key" if (run or serial) and (numbering or follows() < RUN_FOLLOWS) else "number"
     if seen.levels > 2 * FEW_LEVELS and seen.rows_a_level >= 2 and seen.in_blocks:
         return "key" if follows() < SET_FOLLOWS else "number"
-    # Codes are long, repeat, lie apart and are not round; a dose or a price is round, or moves with other columns.
-    repeats = (seen.counts == 1).sum() <= 0.05 * len(seen.cells) and seen.rows_a_level >= 5
-    apart = np.median(np.diff(distinct)) > 3 and shortest >= 3 and (distinct % 25 > 0).mean() > 0.5
-    irregular = np.gcd.reduce(np.diff(distinct).clip(0, 2**62).astype(np.int64)) < np.median(np.diff(distinct)) / 3
-    return "label" if repeats and apart and irregular and follows() < SET_FOLLOWS else "number"
+    return "label" if digits[0] >= 3 and _like_codes(seen, distinct) and follows() < SET_FOLLOWS else "number"
+
+
+def _like_codes(seen: Observed, distinct: np.ndarray) -> bool:
+    """Codes repeat, and lie apart at uneven steps. A dose or a price is mostly round."""
+    steps = np.diff(distinct).clip(0, 2**62).astype(np.int64)
+    repeated = seen.singles <= 0.05 * seen.rows and seen.rows_a_level >= 5
+    return bool(repeated and np.median(steps) > 3 * np.gcd.reduce(steps) and (distinct % 25 > 0).mean() > 0.5)
 
 
 def role_of_text(seen: Observed) -> Found:
-    texts = pd.Series(seen.counts.index[:1_000].astype(str), dtype=object)  # Python's patterns, which know Unicode
-    few = seen.levels <= FEW_LEVELS
-    if _is_personal(seen, texts):
+    name, texts, few = Name(seen.name), list(map(str, seen.distinct[:READ_LABELS].tolist())), seen.levels <= FEW_LEVELS
+    if _is_personal(seen, name, texts):
         return "personal"
-    words = texts.str.split().str.len()
-    plain_labels = few and words.max() <= 2 and seen.blank_share < 0.5
-    sentences = words.mean() >= 3 and (texts.str.contains(r"[.!?;]").mean() >= 0.5 or (seen.counts == 1).mean() >= 0.5)
-    if (seen.named(REMARKS) and not plain_labels) or (sentences and seen.blank_share > 0.5):
+    words = [len(text.split()) for text in texts]
+    wordy = fmean(words) >= 3
+    plain_labels = few and max(words) <= 2 and seen.blank_share < 0.5
+    sentences = wordy and (_share(texts, r".*[.!?;].*") >= 0.5 or seen.singles >= seen.levels / 2)
+    if (name.last in REMARKS and not plain_labels) or (sentences and seen.blank_share > 0.5):
         return "text"
-    if (seen.counts == 1).sum() > len(seen.cells) / 2 and (not few or texts.str.len().mean() > FREE_TEXT_LENGTH):
-        return "text" if words.mean() >= 3 else "key"
-    numbered = texts.str.contains(r"\d").mean() > 0.9
-    if seen.names_a_person and seen.levels >= 3 and (numbered or seen.levels > 2 * FEW_LEVELS):
+    if seen.singles > seen.rows / 2 and (not few or fmean(map(len, texts)) > FREE_TEXT_LENGTH):
+        return "text" if wordy else "key"
+    numbered = _share(texts, r".*\d.*") > 0.9
+    if name.person and seen.levels >= 3 and (numbered or seen.levels > 2 * FEW_LEVELS):
         return "key"
     many_small = not few and seen.rows_a_level < COMMON
-    return "key" if many_small and (seen.names_an_id or (numbered and seen.in_blocks)) else "label"
+    return "key" if many_small and (name.id or (numbered and seen.in_blocks)) else "label"
 
 
-def _is_personal(seen: Observed, texts: pd.Series) -> bool:
-    if seen.named(NAMES) or (seen.words[-1:] == ["name"] and NAME_PARTS.intersection(seen.words)):
+def _is_personal(seen: Observed, name: Name, texts: list[str]) -> bool:
+    if name.last in NAMES or (name.last == "name" and NAME_PARTS.intersection(name.words)):
         return True
-    if texts.str.fullmatch(PERSONAL_VALUE).mean() > 0.6:
+    texts = [text[:LONGEST_DETAIL] for text in texts]
+    if _share(texts, PERSONAL_VALUE) > 0.6:
         return True
-    if CONTACTS.intersection(seen.words) and (seen.levels > FEW_LEVELS or texts.str.contains(r"[\d@]").mean() > 0.5):
+    if CONTACTS.intersection(name.words) and (seen.levels > FEW_LEVELS or _share(texts, r".*[\d@].*") > 0.5):
         return True
-    full_names = texts.str.fullmatch(FULL_NAME).mean() > 0.9
-    if seen.words == ["name"] or seen.names_a_person:
-        return bool(full_names or (seen.words == ["name"] and seen.rows_a_level < COMMON))
-    return bool(full_names and seen.levels > FEW_LEVELS and seen.rows_a_level < COMMON)
+    full_names, few_rows_each = _share(texts, FULL_NAME) > 0.9, seen.rows_a_level < COMMON
+    if name.words == ["name"]:
+        return full_names or few_rows_each
+    return full_names and (name.person or (seen.levels > FEW_LEVELS and few_rows_each))
+
+
+def _share(texts: list[str], pattern: str) -> float:
+    return fmean(map(bool, map(re.compile(pattern, re.S).fullmatch, texts)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapless.codecs.layout import Layout
+from gapless.methods.linear.gaussian import Gaussian
 from gapless.methods.tables.blend.parts import Guesses
 
 FLOOR = 0.1  # of a column's usual error, added under each logarithm so that a sign of 0 promises no exact fill
@@ -21,12 +22,27 @@ def signs_of_doubt(layout: Layout, guesses: Guesses, mixed: np.ndarray) -> np.nd
     return np.stack([np.where(listed, others, guesses.dissent), guesses.wide[:, :, layout.starts].std(0)])
 
 
+def fit_noise(layout: Layout, gaussian: Gaussian, wide: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Which kinds of row are noisy in each column: B in log |residual[j]| = constant + row . B[:, j].
+
+    The residuals are the Gaussian's, at the `seen` cells of the completed rows `wide`. One ridge regression serves all
+    columns. With G its inverse Gram matrix, taking G[:, j] B[j, j] / G[j, j] off B[:, j] leaves j's own value out.
+    """
+    own, centred = layout.starts, wide - gaussian.mean
+    sizes = np.abs(centred @ gaussian.precision)[:, own]
+    logs = np.log(sizes / (sizes.mean(0) + 1e-9) + FLOOR)
+    logs = seen * (logs - (seen * logs).sum(0) / seen.sum(0).clip(1)) / seen.mean(0).clip(0.01)
+    inverse = np.linalg.inv(centred.T @ centred + (PRIOR_CELLS + len(centred.T)) * np.eye(len(centred.T)))
+    slopes = inverse @ (centred.T @ logs)
+    return slopes - inverse[:, own] * slopes[own, np.arange(len(own))] / inverse[own, own]
+
+
 @dataclass(frozen=True)
 class ErrorModel:
     """E |error| = usual[j] * exp(level[j] + slopes . (log(signs / usual[j] + FLOOR) - centres[j])), for column j.
 
-    The signs are the two of `signs_of_doubt`, and the Gaussian's standard deviation, which knows which of the
-    row's cells are missing.
+    The signs are the two of `signs_of_doubt`, the Gaussian's standard deviation, which knows which of the
+    row's cells are missing, and the row's noise by `fit_noise`.
     """
 
     usual: np.ndarray

@@ -12,7 +12,7 @@ from gapless.codecs.layout import Layout
 from gapless.methods.base import Assessed, HeldOut, State
 from gapless.methods.linear.gaussian import Gaussian, restore_linear, shared_linear
 from gapless.methods.tables.blend.corrections import go_on_straight, towards_the_mean
-from gapless.methods.tables.blend.doubt import ErrorModel, signs_of_doubt
+from gapless.methods.tables.blend.doubt import ErrorModel, fit_noise, signs_of_doubt
 from gapless.methods.tables.blend.masked_mlp import MaskedMlp, shared_weights
 from gapless.methods.tables.blend.parts import Guesses, Parts
 from gapless.methods.tables.blend.voters import Voters
@@ -60,10 +60,11 @@ class Blend:
         with computing(self.run):
             guesses = self.parts.guesses(x, self.parts.smooth(x), dissent=True)
         mixed, gaps = guesses.mixed(self.state["weights"]), np.isnan(x)
-        signs = self._all_signs(signs_of_doubt(self.layout, guesses, mixed)[:, gaps], gaps, gaps)
+        filled = self._filled(x, guesses, mixed)
+        signs = self._all_signs(signs_of_doubt(self.layout, guesses, mixed)[:, gaps], filled, gaps, gaps)
         doubt = np.zeros(x.shape, np.float32)
         doubt[gaps] = self._doubt(gaps.nonzero()[1], signs)
-        return Assessed(self._filled(x, guesses, mixed), doubt)
+        return Assessed(filled, doubt)
 
     @cached_property
     def held_out(self) -> HeldOut:
@@ -79,18 +80,27 @@ class Blend:
         """The held-out cells' columns, values, guesses and signs of doubt."""
         self._require_held_cells()
         held, donors = self.state["held"], self.state["donors"]
-        guesses = np.zeros_like(donors)
+        guesses = self.state["completed"].copy()
         guesses[held] = self.state["held_guesses"]
-        signs = self._all_signs(self.state["held_signs"], held | np.isnan(donors), held)
+        signs = self._all_signs(self.state["held_signs"], guesses, held | np.isnan(donors), held)
         return held.nonzero()[1], donors[held], towards_the_mean(self.layout, guesses, self.state)[held], signs
 
-    def _all_signs(self, signs: np.ndarray, missing: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """With the Gaussian's standard deviation at the cells, where that is affordable."""
-        gaussian, rows = self.parts.gaussian, cells.any(1)
-        if not isinstance(gaussian, Gaussian) or len(self.layout.owner) > MOST_INVERTED:
+    def _all_signs(self, signs: np.ndarray, filled: np.ndarray, missing: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """With the two that come from the Gaussian, at the cells, where those are affordable."""
+        layout, gaussian, rows = self.layout, self.parts.gaussian, cells.any(1)
+        if not isinstance(gaussian, Gaussian) or len(layout.owner) > MOST_INVERTED:
             return signs
-        variances = gaussian.variances(missing[rows][:, self.layout.owner])[:, self.layout.starts]
-        return np.vstack([signs, np.sqrt(variances[cells[rows]].clip(0))])
+        variances = gaussian.variances(missing[rows][:, layout.owner])[:, layout.starts]
+        logs = ((layout.one_hot(filled[rows]) - gaussian.mean) @ self._noise).clip(-3, 3)
+        deviations = np.sqrt([variances.clip(0), self.state["variances"] * np.exp(2 * logs)])
+        return np.vstack([signs, deviations[:, cells[rows]]])
+
+    @cached_property
+    def _noise(self) -> np.ndarray:
+        gaussian = self.parts.gaussian
+        assert isinstance(gaussian, Gaussian)
+        seen = ~np.isnan(self.state["donors"]) & ~self.state["held"]
+        return fit_noise(self.layout, gaussian, self.layout.one_hot(self.state["completed"]), seen)
 
     @cached_property
     def _errors(self) -> ErrorModel:
