@@ -1,93 +1,128 @@
 """`gapless fill` on a table file."""
 
-from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
+from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.progress import progress
+from gapless.base.reading import Reading
 from gapless.base.run import Run, generator
 from gapless.cli.cluster import Mapper
-from gapless.cli.job import completions
+from gapless.cli.options import given
 from gapless.cli.options.fill import FillOptions
-from gapless.codecs.table.columns import Category, Passed
+from gapless.cli.options.reading import ReadingOptions
+from gapless.cli.table_work import Done, TableWork
+from gapless.codecs.table.columns import Labelled, Passed
+from gapless.codecs.table.findings import doubts
 from gapless.codecs.table.frames import FrameCodec, require_column
-from gapless.formats.table.files import TableFile, open_table
-from gapless.formats.table.notation import Hints
+from gapless.formats.output import many_writers, new_file
+from gapless.formats.table.files import TableFile, open_table, write_table
+from gapless.formats.table.suffixes import require_writable, table_suffix
 from gapless.model import Model
+from gapless.trust.errors import column_errors
+from gapless.trust.intervals import Calibration
+from gapless.trust.summary import Summary
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 4_000_000
+SHOWN_ROWS = 5_000  # whose fills the page sets against the observed values
 
 
 class TableJob:
     def __init__(self, options: FillOptions, model: Model | None) -> None:
-        self.exclude, self.draws = options.exclude, options.draws
-        labels, passed, known = _kinds_at_fit(model) if model else (set(), set(), set())
-        if model and not passed.issuperset(self.exclude):
+        self.options, self.draws = options, options.draws
+        for path in (options.output, options.cells):
+            if path and path.suffix:
+                require_writable(path)
+        reading = Reading.check(given(options, ReadingOptions))
+        self.declared = Declared.check(options.declared() | {"keep": reading.keep})
+        labels, passed = _kinds_at_fit(model) if model else ({}, set())
+        if model and not passed.issuperset(options.exclude):
             raise InputError("--exclude takes effect when fitting; the saved imputer uses that column")
-        text, passed = {*options.text, *labels}, {*self.exclude, *passed}
-        hints = Hints(options.na, {*options.keep, *known}, options.decimal, options.dates, text, passed)
-        self.file = open_table(options.input, hints, options.encoding)
-        for name in (*options.text, *self.exclude):
+        if model and (options.only or options.column):
+            raise InputError("--only and --column take effect when fitting; a saved imputer keeps its own")
+        saved = Reading.check(model.options.get("reading")) if model else None
+        self.file = open_table(options.input, reading, passed, labels, saved, self.declared)
+        for name in options.exclude:
             require_column(self.file.names, name)
         rows = min(SAMPLE_ROWS, SAMPLE_CELLS // len(self.file.names))
         self.sample, self.rows = self.file.sample(rows, generator(options.run.seed, "sample"))
+        self.file.require_clear()
+        self.file.convert_to(options.output)
 
     def fit(self, method: str, run: Run) -> Model:
-        return Model.fit(method, self.sample, run, exclude=self.exclude, drawing=bool(self.draws))
+        model = Model.fit(method, self.sample, run, declared=self.declared, drawing=bool(self.draws))
+        assert isinstance(model.codec, FrameCodec)
+        for doubt in doubts(model.codec):
+            raise doubt
+        return replace(model, options={"reading": self.file.settled.model_dump()})
 
     def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
-        counts = np.zeros((2, len(self.file.names)), int)
-        work = partial(_fill_chunk, self.file, model, self.draws)
-        with ExitStack() as stack:
-            writers = [stack.enter_context(self.file.writer(path)) for path in paths]
-            for copies, gaps in progress(spread(work, enumerate(self.file.chunks())), "chunks filled", True):
-                counts += gaps
-                for write, copy in zip(writers, copies, strict=True):
-                    write(copy)
+        options, model = self.options, self._with_all_keys(model).prepared(bool(self.draws))
         assert isinstance(model.codec, FrameCodec)
-        return _summary(model.codec, self.file.names, counts, self.rows)
+        work = TableWork(model, self.draws, calibration=Calibration.of(model, options.level) if options.cells else None)
+        tallies, cells = [], []
+        with many_writers(self.file.writer, paths) as writers:
+            results = spread(partial(_fill_chunk, self.file, work), enumerate(self.file.chunks()))
+            for done in progress(results, "chunks filled", True):
+                tallies.append(done.tally)
+                cells.append(done.cells)
+                for write, copy in zip(writers, done.copies, strict=True):
+                    write(copy)
+        errors = {} if self.draws else column_errors(model, self.sample, refit=True)
+        summary = Summary.of(model.codec, self.sample, self.rows, reduce(add, tallies), errors)
+        if options.cells:
+            with new_file(options.cells, options.overwrite) as temporary:
+                write_table(pd.concat(cells), temporary, table_suffix(options.cells) or ".csv")
+        if options.report:
+            with new_file(options.report, options.overwrite) as temporary:
+                temporary.write_text(self._page(model, summary), "utf-8")
+        return [
+            *self.file.notes,
+            *summary.lines(),
+            *(f"Wrote {path}." for path in (options.cells, options.report) if path),
+        ]
+
+    def _with_all_keys(self, model: Model) -> Model:
+        """A subject's value may stand in any row of the file, and the fit has seen a sample at most."""
+        codec = model.codec
+        assert isinstance(codec, FrameCodec)
+        if not codec.keyed_columns or (self.rows == len(self.sample) and not self.options.model):
+            return model
+        matched = codec.matched(self.sample)
+        places = [matched[own] for own in codec.keyed_columns if own in matched]
+        frames = (self.file.open(chunk).frame for chunk in self.file.chunks())
+        distinct = pd.concat(frame[~frame.iloc[:, places].duplicated().to_numpy()] for frame in frames)
+        return replace(model, codec=codec.keyed(distinct))
+
+    def _page(self, model: Model, summary: Summary) -> str:
+        from gapless.report.fill_page import render_fill
+
+        shown = self.sample.iloc[:: -(-len(self.sample) // SHOWN_ROWS)]
+        return render_fill(self.options.input.name, summary, shown, model.fill(shown))
 
 
-def _kinds_at_fit(model: Model) -> tuple[set[str], set[str], set[str]]:
-    """The columns that held text labels, those passed through, and all the labels. New data may hide all three."""
+def _kinds_at_fit(model: Model) -> tuple[dict[str, list[str]], set[str]]:
+    """The columns that held text labels, each with its labels, and those passed through. New data may hide both."""
     if not isinstance(codec := model.codec, FrameCodec):
         raise InputError("this imputer was fitted on images, and the input is a table")
     columns = dict(zip(codec.names, codec.columns, strict=True))
-    labels = {name: column.labels for name, column in columns.items() if isinstance(column, Category)}
-    passed = {name for name, column in columns.items() if isinstance(column, Passed)}
-    return set(labels), passed, {str(label) for each in labels.values() for label in each}
+    labels = {
+        name: [str(label) for label in column.labels if label is not None]
+        for name, column in columns.items()
+        if isinstance(column, Labelled) and any(isinstance(label, str | bool) for label in column.labels)
+    }
+    return labels, {name for name, column in columns.items() if isinstance(column, Passed)}
 
 
-def _fill_chunk(
-    file: TableFile, model: Model, draws: int | None, item: tuple[int, Any]
-) -> tuple[list[Any], np.ndarray]:
-    """The chunk's completed copies, and each column's gaps before and after."""
+def _fill_chunk(file: TableFile, work: TableWork, item: tuple[int, Any]) -> Done:
     number, chunk = item
-    frame, refill = file.open(chunk)
-    filled = completions(model, frame, draws, number)
-    return [refill(copy) for copy in filled], np.array([frame.isna().sum(), filled[0].isna().sum()])
-
-
-def _summary(codec: FrameCodec, names: list[str], counts: np.ndarray, rows: int) -> list[str]:
-    same = codec.names == names or codec.unnamed
-    columns = (
-        codec.columns if same else [dict(zip(codec.names, codec.columns, strict=True)).get(name) for name in names]
-    )
-    shown = [name if name.isprintable() and name else repr(name) for name in names]
-    width = min(32, max(map(len, shown)))
-    lines = []
-    for name, column, (before, after) in zip(shown, columns, counts.T, strict=True):
-        if column is None or isinstance(column, Passed):
-            outcome = f"left alone: {column.reason if column else 'new since the fit'}" + (
-                f", with {after:,} gaps" if after else ""
-            )
-        else:
-            kind = "whole number" if column.kind == "number" and column.grid else column.kind
-            outcome = f"filled {before:,} ({kind})" if before else f"no gaps ({kind})"
-        lines.append(f"{name:<{width}}  {outcome}")
-    return [*lines, f"Filled {(counts[0] - counts[1]).sum():,} cells in {rows:,} rows."]
+    part = file.open(chunk)
+    done = work(part.frame, part.gaps, number)
+    return replace(done, copies=[part.refill(copy) for copy in done.copies])
