@@ -18,6 +18,7 @@ from tests.conftest import ROOT, people
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*keeps its gaps")
 TABLE_METHODS = [name for name in methods.names() if "tables" in methods.find(name).takes]
+ROW_METHODS = [name for name in TABLE_METHODS if not methods.find(name).sequential]
 IMAGE_METHODS = [name for name in methods.names() if "images" in methods.find(name).takes]
 
 
@@ -53,12 +54,12 @@ def test_fills_are_valid_and_better_than_the_mean_or_mode(method):
     filled = fitted(method).transform(holed)
     assert_frame_equal(holed, before)
     assert_valid(holed, filled, people()[1])
-    if method != "mean":
+    if method in ROW_METHODS and method != "mean":
         assert (filled["colour"] == truth["colour"])[holed["colour"].isna()].mean() > 0.6
         assert (filled["weight"] - truth["weight"])[holed["weight"].isna()].std() < 6
 
 
-@pytest.mark.parametrize("method", TABLE_METHODS)
+@pytest.mark.parametrize("method", ROW_METHODS)
 def test_a_fill_depends_on_its_own_row_alone(method):
     holed = people(60, seed=2)[1]
     others = holed.assign(weight=holed["weight"] * 1e9)

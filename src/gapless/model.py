@@ -23,7 +23,10 @@ from gapless.methods.base import Assessed, Method
 if TYPE_CHECKING:
     from gapless.codecs.images.stack import ImageCodec
     from gapless.codecs.images.tiles import TileCodec
+    from gapless.codecs.places import Places
+    from gapless.codecs.table.context import Context
     from gapless.codecs.table.frames import FrameCodec
+    from gapless.methods.tables.series.choice import Gather
 
 Data = Any  # a DataFrame, a 2-D array, a stack of images, or a list of images of different sizes
 Completion = Callable[[np.ndarray], np.ndarray]  # from a matrix with gaps to one without; it may work in place
@@ -39,6 +42,7 @@ class Model:
     method: Method[Any]
     options: dict[str, Any] = field(default_factory=dict)  # the caller's own, such as how to read a file; saved too
     absent: Path | None = None  # the private file, if it was loaded without
+    context: "Context | None" = None  # the time and groups that the method reads
 
     @classmethod
     def fit(
@@ -49,8 +53,10 @@ class Model:
         settings: Mapping[str, Any] | None = None,
         declared: Declared | None = None,
         drawing: bool = False,
+        gather: "Gather | None" = None,
     ) -> Self:
-        """With `drawing`, data that the method cannot draw for are refused before any training."""
+        """With `drawing`, data that the method cannot draw for are refused before any training.
+        `gather` gives all rows of a table of which `data` is a sample, should it have a time or groups."""
         if not len(data):
             raise InputError("there are no rows to learn from")
         kind = methods.find(name)
@@ -58,6 +64,11 @@ class Model:
         if drawing:
             require_draws(name, codec.layout)
         model = cls(name, codec, _method(name, codec, settings, run))
+        if codec.kind == "table" and (codec.declared.has_context or model.method.sequential):
+            from gapless.methods.tables.series.choice import fit_in_context
+
+            if fitted := fit_in_context(name, model.method, codec, data, drawing, gather):
+                return replace(model, context=fitted[0], method=fitted[1])
         if codec.kind == "table" and len(data) > (most := model.method.most_rows or len(data)):
             data = data.take(np.sort(run.rng("rows").permutation(len(data))[:most]), axis=0)
         if codec.layout.levels:
@@ -79,10 +90,22 @@ class Model:
         return self._apply(data, self.filler(data))
 
     def filler(self, data: Data) -> Completion:
+        if method := self._in_context:
+            return lambda x: method.fill_at(x, self._places(data))
         return lambda x: self.complete(x, self.method.fill)
+
+    @property
+    def _in_context(self) -> Any:
+        return self.method if self.context else None
+
+    def _places(self, data: Data) -> "Places":
+        assert self.context and self.codec.kind == "table"
+        return self.context.places(self.codec.named(data))
 
     def assess(self, data: Data, x: np.ndarray) -> Assessed:
         """x is the matrix of the data."""
+        if method := self._in_context:
+            return method.assess_at(x, self._places(data))
         whole = Assessed(x.copy(), np.zeros(x.shape, np.float32))
         for batch in self._batches(x):
             part = self.method.assess(x[batch])
@@ -92,7 +115,7 @@ class Model:
     @property
     def holds_out(self) -> bool:
         """Whether the method has measured its own errors. An imputer saved in format 1 has not."""
-        return self.method.can_assess and not self.absent and self.method.has_held_out()
+        return not self.absent and self.method.has_held_out()
 
     @property
     def can_draw(self) -> bool:
@@ -115,7 +138,7 @@ class Model:
 
         def draw(x: np.ndarray) -> np.ndarray:
             rng = self.method.run.rng("draw", str(number), stream, first, str(zlib.crc32(x.tobytes())))
-            drawn, x = np.isnan(x), self.complete(x, lambda holed: self.method.draw(holed, number, rng))
+            drawn, x = np.isnan(x), self.drawn(data, x, number, rng)
             if shift and self.codec.kind == "table":
                 from gapless.codecs.table.shifting import shifted
 
@@ -123,6 +146,11 @@ class Model:
             return x
 
         return draw
+
+    def drawn(self, data: Data, x: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
+        if method := self._in_context:
+            return method.draw_at(x, self._places(data), number, rng)
+        return self.complete(x, lambda holed: self.method.draw(holed, number, rng))
 
     def _batches(self, x: np.ndarray) -> list[np.ndarray]:
         """The numbers of the rows that have gaps, as many at a time as a method is given."""
@@ -178,6 +206,7 @@ class Model:
             "effort": self.method.run.effort,
             "codec": codec.model_dump(mode="json", fallback=lambda v: v.item() if hasattr(v, "item") else str(v)),
             "options": self.options,
+            "context": self.context and self.context.model_dump(mode="json"),
         }
         return Stored(
             header, {**state, **{LOOKUPS + name: each for name, each in getattr(codec, "lookups", {}).items()}}
@@ -194,10 +223,12 @@ class Model:
             codec = _codec_class(header["codec"]["kind"]).model_validate(header["codec"] | {"lookups": lookups})
             run = Run(int(header["seed"]), device, float(header["effort"]), progress)
             method = _method(header["method"], codec, header["settings"], run)
-            method.state = arrays
-            model = cls(
-                header["method"], codec, method, header.get("options", {}), None if whole else private_file(path)
-            )
+            if context := header.get("context"):
+                from gapless.methods.tables.series.choice import restored
+
+                context, method = restored(method, codec, context)
+            method.state, absent = arrays, None if whole else private_file(path)
+            model = cls(header["method"], codec, method, header.get("options", {}), absent, context)
             if codec.layout.levels and not arrays:
                 model.require_whole("to fill")
             if "options" not in header:  # format 1 has no digest, so a trial shows whether its arrays fit together

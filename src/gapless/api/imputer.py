@@ -20,6 +20,7 @@ from gapless.base.errors import InputError
 from gapless.codecs.table import findings
 from gapless.codecs.table.cells import as_frame
 from gapless.codecs.table.frames import FrameCodec
+from gapless.codecs.table.skipped import with_skipped
 from gapless.model import Data, Model
 from gapless.trust.intervals import Calibration, Judged
 
@@ -29,13 +30,19 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : "auto", "knn", "mice", "mean", "dae", "wae"; for tables "miceforest"; for images "unet", "ce".
+    method : "auto", "knn", "mice", "mean", "dae", "wae"; for tables "miceforest", "interpolate", "locf";
+        for images "unet", "ce".
     random_state : The seed. None gives another result each time.
     exclude : Names or positions of columns that are passed through, and are no input.
     only : The columns to fill. The others keep their gaps, and stay inputs.
     columns : What a column is, such as ``{"zip": {"role": "label"}, "age": {"low": 0}}``. The keys are role, order,
         low, high, leave (marks for "does not apply") and where (the rows in which it applies).
     keep : Real values that look like codes for gaps, such as 999.
+    time : The column, or "index", that says when each row was; a list adds finer parts, such as a year's month.
+    clock : The column with the time of day, where it stands apart from the date.
+    group : The column, or several, that say whose each row is. With a time or groups, rows inform each other.
+    past_only : Fill each row from itself and earlier rows alone.
+    add_rows : Add, and fill, the rows that a regular series skips.
     add_indicator : Append a column of flags for each column that had gaps at fit.
     effort : Multiplies the length of all training.
     settings : The method's own, such as ``{"k": 3}``; the keys are those of its section in params.yaml.
@@ -52,6 +59,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         only: Sequence[Hashable] = (),
         columns: Mapping[Any, Mapping[str, Any]] | None = None,
         keep: Sequence[float] = (),
+        time: Hashable | Sequence[Hashable] | None = None,
+        clock: Hashable | None = None,
+        group: Hashable | Sequence[Hashable] | None = None,
+        past_only: bool = False,
+        add_rows: bool = False,
         add_indicator: bool = False,
         effort: float = 1.0,
         settings: dict[str, Any] | None = None,
@@ -64,6 +76,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.only = only
         self.columns = columns
         self.keep = keep
+        self.time = time
+        self.clock = clock
+        self.group = group
+        self.past_only = past_only
+        self.add_rows = add_rows
         self.add_indicator = add_indicator
         self.effort = effort
         self.settings = settings
@@ -91,8 +108,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Data) -> Data:
         """A copy of X with its gaps filled; everything else, dtypes and index included, is kept."""
         check_is_fitted(self)
-        data = checked_input(self, X, fitting=False)
-        filled = self._warn_of_gaps(self.model_.fill(data))
+        data = self._rows(X)
+        filled = self._warn_of_gaps(self._typed_as(X, self.model_.fill(data)))
         if isinstance(filled, pd.DataFrame) and self._names_its_output:
             filled = filled.iloc[:, self._places(data, range(self.n_features_in_))]
         return as_given(X, self._with_indicators(data, filled) if self.add_indicator else filled)
@@ -105,9 +122,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         if not isinstance(n, int | np.integer) or n < 1:
             raise InputError(f"n is {n!r}; allowed: a whole number from 1")
-        copies = list(itertools.islice(self.model_.draws(checked_input(self, X, fitting=False), shift=shift), n))
+        copies = list(itertools.islice(self.model_.draws(self._rows(X), shift=shift), n))
         self._warn_of_gaps(copies[0])
-        return [as_given(X, copy) for copy in copies]
+        return [as_given(X, self._typed_as(X, copy)) for copy in copies]
 
     def interval(self, X: Data, level: float = 0.9) -> tuple[Data, Data]:
         """Two copies of X: each gap holds the low end of its interval in the first, and the high end in the second.
@@ -170,6 +187,21 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         own = getattr(self, "_sklearn_output_config", {})
         return own.get("transform", get_config()["transform_output"]) != "default"
 
+    def _rows(self, X: Data) -> Data:
+        """X, checked, with the rows that it skips if those are to be added."""
+        data = checked_input(self, X, fitting=False)
+        if not (self.add_rows and self.model_.context and len(data)):
+            return data
+        whole = with_skipped(self._table.named(data), self.model_.context)
+        return whole.set_axis(data.columns, axis=1) if isinstance(data, pd.DataFrame) else whole.to_numpy()
+
+    def _typed_as(self, X: Data, filled: Data) -> Data:
+        """Added rows widen the types that cannot hold a gap, until they are filled."""
+        if self.add_rows and isinstance(X, pd.DataFrame):
+            for place in np.flatnonzero((filled.dtypes.to_numpy() != X.dtypes.to_numpy()) & filled.notna().all()):
+                filled.isetitem(place, filled.iloc[:, place].astype(X.dtypes.iloc[place]))
+        return filled
+
     def _places(self, data: Data, at_fit: Sequence[int]) -> list[int]:
         matched = self._table.matched(data)
         if absent := [self._table.names[place] for place in at_fit if place not in matched]:
@@ -185,7 +217,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _judged(self, X: Data, level: float) -> Judged:
         check_is_fitted(self)
         calibration = Calibration.of(self.model_, level)
-        return Judged.of(self.model_, self._table.read(checked_input(self, X, fitting=False)), calibration)
+        return Judged.of(self.model_, self._table.read(self._rows(X)), calibration)
 
     def _warn_of_gaps(self, filled: Data) -> Data:
         if isinstance(codec := self.model_.codec, FrameCodec):

@@ -12,6 +12,8 @@ from gapless.base.settings import Settings
 
 def _listed(value: Any) -> Any:
     """One value stands for a list of one."""
+    if value is None:
+        return []
     return list(value) if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
 
 
@@ -47,6 +49,16 @@ class Declared(Settings):
     only: Values = []  # the columns to fill, while the others stay inputs
     columns: dict[Any, ColumnSettings] = {}
     keep: Values = []  # real values that look like codes for gaps
+    time: Values = []  # a column or the index, and any finer parts, such as a year's month
+    clock: Values = []  # the time of day, where it stands apart from the date
+    group: Values = []  # whose each row is; several columns make one key
+    past_only: bool = False  # no later row bears on a fill
+    add_rows: bool = False  # that a regular series skips
+    find_context: bool = False  # look for the time and the groups that are not named
+
+    @property
+    def has_context(self) -> bool:
+        return bool(self.time or self.clock or self.group or self.past_only or self.add_rows or self.find_context)
 
 
 def parse_columns(texts: Sequence[str]) -> dict[str, dict[str, Any]]:

@@ -4,10 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 from gapless.base.errors import InputError
-from gapless.cli.cluster import mapper
+from gapless.cli.cluster import Mapper, mapper
 from gapless.cli.job import Job, saved_note
 from gapless.cli.options import given
 from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.options.context import ContextOptions
 from gapless.cli.options.fill import FillOptions
 from gapless.cli.options.reading import ReadingOptions
 from gapless.formats.images import photos
@@ -28,7 +29,7 @@ def main(options: FillOptions) -> None:
     if options.save:
         require_saving(method)
     with mapper(options.scheduler) as spread:
-        job = _job(options, model)
+        job = _job(options, model, spread)
         model = model or job.fit(method, options.run)
         with new_files(outputs, options.overwrite) as temporaries:
             summary = job.write(model, temporaries, spread)
@@ -47,13 +48,13 @@ def _saved_model(options: FillOptions) -> Model | None:
     return model if options.seed is None else model.with_run(seed=options.seed)
 
 
-def _job(options: FillOptions, model: Model | None) -> Job:
+def _job(options: FillOptions, model: Model | None, spread: Mapper) -> Job:
     source, output = options.input, options.output
     if (source.is_dir() and not is_table(source)) or source.suffix.lower() in photos.SUFFIXES:
         from gapless.cli.fill_images import PhotosJob
 
-        if unused := given(options, ColumnOptions, ReadingOptions):
-            raise InputError(f"--{min(unused)} is for tables, and {source} holds images")
+        if unused := given(options, ColumnOptions, ContextOptions, ReadingOptions):
+            raise InputError(f"--{min(unused).replace('_', '-')} is for tables, and {source} holds images")
         if source.is_file() and output.suffix.lower() != ".png":
             raise InputError(f"{output} must end in .png, which loses nothing")
         return PhotosJob(options)
@@ -67,7 +68,7 @@ def _job(options: FillOptions, model: Model | None) -> Job:
         return ArrayJob(options, model)
     from gapless.cli.fill_table import TableJob
 
-    return TableJob(options, model)
+    return TableJob(options, model, spread)
 
 
 def _outputs(options: FillOptions) -> list[Path]:

@@ -14,6 +14,7 @@ from gapless.base.progress import progress
 from gapless.base.reading import Reading
 from gapless.base.run import Run, generator
 from gapless.cli.cluster import Mapper
+from gapless.cli.fill_series import Spool, context_lines, require_fitted_context
 from gapless.cli.options import given
 from gapless.cli.options.fill import FillOptions
 from gapless.cli.options.reading import ReadingOptions
@@ -35,13 +36,16 @@ SHOWN_ROWS = 5_000  # whose fills the page sets against the observed values
 
 
 class TableJob:
-    def __init__(self, options: FillOptions, model: Model | None) -> None:
+    def __init__(self, options: FillOptions, model: Model | None, spread: Mapper) -> None:
         self.options, self.draws = options, options.draws
         for path in (options.output, options.cells):
             if path and path.suffix:
                 require_writable(path)
         reading = Reading.check(given(options, ReadingOptions))
-        self.declared = Declared.check(options.declared() | {"keep": reading.keep})
+        entries = {"keep": reading.keep, "add_rows": options.add_rows, **options.context()}
+        self.declared = Declared.check(options.declared() | entries)
+        if model:
+            require_fitted_context(options, model)
         labels, passed = _kinds_at_fit(model) if model else ({}, set())
         if model and not passed.issuperset(options.exclude):
             raise InputError("--exclude takes effect when fitting; the saved imputer uses that column")
@@ -54,10 +58,11 @@ class TableJob:
         rows = min(SAMPLE_ROWS, SAMPLE_CELLS // len(self.file.names))
         self.sample, self.rows = self.file.sample(rows, generator(options.run.seed, "sample"))
         self.file.require_clear()
-        self.file.convert_to(options.output)
+        self.file.convert_to(options.output, adding=options.add_rows)
+        self.spool = Spool(self.file, options.output, spread)
 
     def fit(self, method: str, run: Run) -> Model:
-        model = Model.fit(method, self.sample, run, declared=self.declared, drawing=bool(self.draws))
+        model = Model.fit(method, self.sample, run, None, self.declared, bool(self.draws), self.spool.gather)
         assert isinstance(model.codec, FrameCodec)
         for doubt in doubts(model.codec):
             raise doubt
@@ -68,8 +73,11 @@ class TableJob:
         assert isinstance(model.codec, FrameCodec)
         work = TableWork(model, self.draws, calibration=Calibration.of(model, options.level) if options.cells else None)
         tallies, cells = [], []
-        with many_writers(self.file.writer, paths) as writers:
+        if model.context:
+            results = self.spool.filled(work, options.add_rows)
+        else:
             results = spread(partial(_fill_chunk, self.file, work), enumerate(self.file.chunks()))
+        with many_writers(self.file.writer, paths) as writers:
             for done in progress(results, "chunks filled", True):
                 tallies.append(done.tally)
                 cells.append(done.cells)
@@ -85,6 +93,7 @@ class TableJob:
                 temporary.write_text(self._page(model, summary), "utf-8")
         return [
             *self.file.notes,
+            *context_lines(model),
             *summary.lines(),
             *(f"Wrote {path}." for path in (options.cells, options.report) if path),
         ]

@@ -44,6 +44,7 @@ class Method(ABC, Generic[S]):
     can_assess: ClassVar[bool] = False
     can_save: ClassVar[bool] = True
     taming: ClassVar[bool] = False  # whether a table goes through the Scale and Rules steps for it
+    sequential: ClassVar[bool] = False  # whether a row's fill rests on the rows around it
     most_rows: ClassVar[int | None] = 100_000  # of a longer table, it learns from so many random ones
     tiling: ClassVar[Tiling] = Tiling()
 
@@ -57,6 +58,11 @@ class Method(ABC, Generic[S]):
     def for_layout(cls, layout: Layout) -> "type[Method[Any]]":
         """The class that does this method's work on such data."""
         return cls
+
+    @classmethod
+    def in_context(cls) -> "type[Method[Any]] | None":
+        """The class that does this method's work on a table with a time or groups, if it can use them."""
+        return None
 
     @classmethod
     def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:

@@ -217,6 +217,12 @@ class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
             raise InputError(f"column {name!r} was seen at fit, and appears {names.count(name)} times now")
         return matched
 
+    def named(self, table: Table) -> pd.DataFrame:
+        """As a frame, under the names of the fit where its columns are matched by position."""
+        frame = as_frame(table)
+        by_position = frame is not table or (self.unnamed and set(map(str, frame.columns)) != set(self.names))
+        return frame.set_axis(self.names, axis=1) if by_position and self.matched(table) else frame
+
     def _places(self, table: Table) -> list[int | None]:
         return list(map(self.matched(table).get, self.used))
 

@@ -1,7 +1,8 @@
 """`auto` on a table: a blend for point fills and a sampler for draws. Each trains when it is first needed."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class TableAuto(Method[Settings]):
         if drawing and (numbers := (~layout.categorical).sum()) > MOST_NUMBERS:
             return f"draws for {MOST_NUMBERS} numeric columns at most, and this table has {numbers:,}"
         return super().refusal(layout) or too_wide(layout)
+
+    @classmethod
+    def in_context(cls) -> type[Method[Any]]:
+        return import_module("gapless.methods.tables.series.auto").ContextAuto
 
     def fit(self, x: np.ndarray) -> None:
         shuffled = x[self.run.rng("auto").permutation(len(x))]

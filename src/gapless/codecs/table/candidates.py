@@ -1,0 +1,212 @@
+"""Columns that may be a table's time and groups, by their types, names and layout. Held-out cells then decide."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gapless.base.declared import Declared
+from gapless.base.errors import InputError
+from gapless.codecs.layout import MOST_INDICATORS
+from gapless.codecs.table import roles
+from gapless.codecs.table.context import MONTHS, SECONDS, Context, part_of
+from gapless.codecs.table.frames import places_of
+from gapless.codecs.table.observed import Observed
+from gapless.codecs.table.quantities import DAY, NUMBERS, TIMES, content_of, find_calendar
+
+YEARS = frozenset({"year", "yr"})
+TIME_WORDS = YEARS | {"t", "time", "timestamp", "datetime", "date", "epoch", "period", "step", "wave", "visit", "round"}
+# These are as often a quantity, so they count as the time only within groups, or where they number the rows.
+SPAN_WORDS = {word + s for word in ("age", "quarter", "month", "week", "day", "hour", "minute") for s in ("", "s")}
+FEWEST_ROWS = 12
+MOST_COLUMNS = 200  # looked at, from the left
+MOST_TRIED = 2  # times, and groups for each
+MOSTLY = 0.9
+MANY_LEVELS = 20
+FILLED = 0.02  # of the pairs of a series and a time, that have a row; a sample of a long file has few
+
+
+def find(frame: pd.DataFrame, declared: Declared | None = None) -> list[Context]:
+    """The likeliest first. What is declared is kept, and the rest is looked for."""
+    declared, names = declared or Declared(), list(map(str, frame.columns))
+    named = Context.named(
+        frame, declared.time, declared.clock, declared.group, declared.past_only and bool(declared.time)
+    )
+    barred = {*named.columns, *(names[place] for place in places_of(names, declared.exclude))}
+    free = [place for place, name in enumerate(names[:MOST_COLUMNS]) if name not in barred and names.count(name) == 1]
+    columns = [_Column(frame.iloc[:, place].rename(names[place])) for place in free]
+    search = _Search(frame, [each for each in columns if each.usable and len(frame) >= FEWEST_ROWS])
+    pairs = list(search.pairs(named))
+    update = {"found": True, "past_only": declared.past_only}
+    contexts = [time.model_copy(update={"group": group, **update}) for time, group in dict.fromkeys(pairs)]
+    return [each for each in contexts if each.columns != named.columns and (each.time or not declared.past_only)]
+
+
+@dataclass(frozen=True)
+class _Column:
+    cells: pd.Series
+
+    @property
+    def name(self) -> str:
+        return str(self.cells.name)
+
+    @cached_property
+    def content(self) -> str:
+        return content_of(self.cells)
+
+    @property
+    def usable(self) -> bool:
+        known = self.content in NUMBERS | TIMES | {"string", "categorical"}
+        return known and self.cells.count() >= len(self.cells) / 2 and self.seen.levels > 1
+
+    @cached_property
+    def seen(self) -> Observed:
+        return Observed.of(self.name, self.cells.array)
+
+    @cached_property
+    def says(self) -> roles.Name:
+        return roles.Name(self.name)
+
+    @cached_property
+    def known(self) -> pd.Series:
+        return self.cells.dropna()
+
+    @cached_property
+    def whole(self) -> bool:
+        return self.content in NUMBERS and not (self.known.astype(float) % 1).any()
+
+    @cached_property
+    def is_date(self) -> bool:
+        if self.whole:
+            return bool(find_calendar(np.unique(self.known.astype(float)), "number"))
+        return self.content in TIMES and not self.is_clock
+
+    @cached_property
+    def is_clock(self) -> bool:
+        return self.content.startswith("timedelta") and bool(self.known.max() <= pd.Timedelta(seconds=DAY))
+
+    @property
+    def can_group(self) -> bool:
+        discrete = self.content in ("string", "categorical") or (self.whole and not self.is_date)
+        return discrete and self.seen.repeats and part_of(self.name) not in TIME_WORDS | SPAN_WORDS
+
+
+@dataclass(frozen=True)
+class _Search:
+    frame: pd.DataFrame
+    columns: list[_Column]
+
+    def pairs(self, named: Context) -> list[tuple[Context, tuple[str, ...]]]:
+        """Times with the groups that go with them, then groups alone, and last times alone."""
+        keys = [named.group] if named.group else [(each.name,) for each in self._keys[:MOST_TRIED]]
+        both, alone = [], []
+        for time, sure in [(named, True)] if named.time else self._times(keys):
+            moments = time.places(self.frame).time
+            assert moments is not None
+            groups = [key for key in keys if not set(key) & set(time.columns) and self._apart(moments, key) > 0.5]
+            if not named.group and (sure or self._repeats_evenly(moments)) and self._apart(moments, ()) < MOSTLY:
+                groups = [*self._series(moments, time.columns), *groups]
+            both += [(time, group) for group in list(dict.fromkeys(groups))[:MOST_TRIED]]
+            if not named.group and (sure or self._numbers_rows(moments)):
+                alone.append((time, ()))
+        return [*both[: 2 * MOST_TRIED - 1], *((named, key) for key in keys[: 1 if both else 2]), *alone[:MOST_TRIED]]
+
+    def _times(self, keys: list[tuple[str, ...]]) -> list[tuple[Context, bool]]:
+        """Each with whether it is plainly a time."""
+        numbers = [each for each in self.columns if each.content in NUMBERS and not each.is_date]
+        parts = {part_of(each.name): each.name for each in numbers if each.whole}
+        finer = [parts[part] for part in (*MONTHS, *SECONDS) if part in parts]
+        finer = [name for name in finer if "month" not in parts or MONTHS.get(part_of(name)) != 3]
+        clocks = [each.name for each in self.columns if each.is_clock][:1]
+        found: list[tuple[list[str], bool]] = []
+        for date in sorted((each for each in self.columns if each.is_date), key=lambda each: -each.seen.levels):
+            daily = date.whole or (date.cells.dtype.kind == "M" and not date.known.dt.hour.any())
+            of_day = clocks or [name for name in finer if SECONDS.get(part_of(name), DAY) < DAY]
+            found.append(([date.name, *(of_day if daily else ())], True))
+        if not found and (years := YEARS & parts.keys()) and MONTHS.keys() & parts.keys():
+            found.append(([parts[min(years)], *finer], True))
+        found += [([name], False) for name in clocks if not found]
+        found += [([each.name], True) for each in numbers if TIME_WORDS.intersection(each.says.words[-1:])]
+        spans = [each.name for each in numbers if (SPAN_WORDS | TIME_WORDS).intersection(each.says.words)]
+        rising = [each.name for each in numbers if keys and self._rises(each, keys[0])]
+        found += [([name], False) for name in sorted(rising, key=lambda name: name not in spans) or spans]
+        times: dict[Context, bool] = {}
+        for names, sure in found:
+            try:
+                times.setdefault(Context.named(self.frame, names), sure)
+            except InputError:
+                continue
+        return list(times.items())[: 2 * MOST_TRIED]
+
+    @cached_property
+    def _keys(self) -> list[_Column]:
+        """Groups that a model of single rows cannot learn: keys, codes typed as numbers, and labels of many levels."""
+        return sorted(
+            (each for each in self.columns if each.can_group and each.seen.levels >= 3 and self._is_key(each)),
+            key=lambda each: (not (each.says.id or each.says.person), -each.seen.levels),
+        )
+
+    def _is_key(self, column: _Column) -> bool:
+        seen, says = column.seen, column.says
+        if says.id or (says.person and (seen.in_blocks or seen.levels > roles.FEW_LEVELS)):
+            return True
+        if not column.whole:
+            small = seen.levels > roles.FEW_LEVELS and seen.rows_a_level < roles.COMMON
+            return seen.levels > MOST_INDICATORS or (small and seen.in_blocks)
+        if roles.QUANTITIES.intersection(says.words) or seen.levels <= roles.FEW_LEVELS:
+            return False
+        return (seen.in_blocks or (seen.levels > MANY_LEVELS and seen.rows_a_level >= 3)) and self._is_code(column)
+
+    def _is_code(self, column: _Column) -> bool:
+        """Whether some other column's mean jumps from one value to the next, by more than chance and as much as
+        between any two. A quantity would move it smoothly."""
+        others = [each for each in self.columns if each.content in NUMBERS and each is not column][:MANY_LEVELS]
+        if not others:
+            return False
+        values = pd.DataFrame({each.name: each.cells.to_numpy(float, na_value=np.nan) for each in others}).rank()
+        by_value = values.groupby(column.cells.to_numpy(float, na_value=np.nan))
+        means, counts = by_value.mean(), by_value.count()
+        within = (by_value.var() * (counts - 1)).sum() / (counts - 1).clip(lower=0).sum()
+        weights = 1 / (1 / counts + 1 / counts.shift())
+        jumps = (weights * means.diff() ** 2).mean()
+        spread = (2 * weights * (means - values.mean()) ** 2).mean()
+        return bool(((jumps > (1.3 + 8 / len(means) ** 0.5) * within) & (jumps > 0.5 * spread)).any())
+
+    def _series(self, moments: np.ndarray, taken: list[str]) -> list[tuple[str, ...]]:
+        """The column, or else the pair, with the fewest levels that tells rows of one time apart."""
+        able = sorted((each for each in self.columns if each.can_group), key=lambda each: each.seen.levels)
+        names = [each.name for each in able if each.name not in taken and each.seen.rows_a_level >= 2]
+        times = len(np.unique(moments))
+        for keys in ([(name,) for name in names], list(itertools.combinations(names[:6], 2))):
+            # Rows that are scattered over many more cells than they fill are apart by chance.
+            dense = [key for key in keys if (self._joint(key).max() + 1) * times * FILLED <= len(moments)]
+            if found := [key for key in dense if self._apart(moments, key) > 0.99]:
+                return found[:1]
+        return []
+
+    def _joint(self, key: tuple[str, ...]) -> np.ndarray:
+        group = Context(group=key).places(self.frame).group
+        return np.where(group == 0, -1, pd.factorize(group)[0])
+
+    def _apart(self, moments: np.ndarray, key: tuple[str, ...]) -> float:
+        """The share of rows that have their time to themselves in their group."""
+        group, times = self._joint(key), pd.factorize(moments)[0]
+        cells = (group * len(times) + times)[(group >= 0) & (times >= 0)]
+        return len(pd.unique(cells)) / max(1, len(cells))
+
+    def _rises(self, column: _Column, key: tuple[str, ...]) -> bool:
+        """Within each group, from a row to the next."""
+        steps = column.cells.astype(float).groupby(self._joint(key)).diff().dropna()
+        return column.seen.rows_a_level >= 1.2 and len(steps) >= FEWEST_ROWS and bool((steps > 0).mean() > 0.95)
+
+    @staticmethod
+    def _repeats_evenly(moments: np.ndarray) -> bool:
+        counts = pd.Series(moments).value_counts()
+        return bool(counts.sum() > 0.7 * counts.max() * len(counts))
+
+    @staticmethod
+    def _numbers_rows(moments: np.ndarray) -> bool:
+        steps = np.diff(np.sort(moments[~np.isnan(moments)]))
+        return bool(steps.min() > 0 and np.mean(np.isclose(steps, steps.min())) > 0.5)

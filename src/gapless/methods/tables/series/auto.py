@@ -1,0 +1,149 @@
+"""`auto` on a table with a time or groups. Like `auto` without, each part trains when it is first needed."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gapless.base.run import Run
+from gapless.base.settings import Settings
+from gapless.codecs.layout import Layout
+from gapless.codecs.places import Places
+from gapless.methods.base import HeldOut, State
+from gapless.methods.tables.auto import TableAuto
+from gapless.methods.tables.series import memory
+from gapless.methods.tables.series.calendar import Calendar
+from gapless.methods.tables.series.method import ContextMethod
+from gapless.methods.tables.series.pieces import Arranged, Piece
+from gapless.methods.tables.series.timeline import Timeline
+from gapless.methods.tables.series.view import View
+
+if TYPE_CHECKING:
+    from gapless.methods.tables.series.mixture import Mixture
+    from gapless.methods.tables.series.paths import Paths
+
+MOST_COLUMNS = 1_000  # numbers and levels; each 24 of them take a process of their own
+PAST_STRETCH = 512  # rows; the past is taken row by row, so shorter stretches side by side learn sooner
+ROWS = "rows."  # begins the names of the state of the model of single rows
+
+
+class ContextAuto(ContextMethod[Settings]):
+    schema = Settings
+    can_draw = can_assess = taming = crowded = True
+
+    @classmethod
+    def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:
+        if (width := len(layout.owner)) > MOST_COLUMNS:
+            return f"uses time and groups in {MOST_COLUMNS:,} numbers and levels at most, and this table has {width:,}"
+        return TableAuto.refusal(layout, drawing)
+
+    def learn(self, rows: Arranged) -> None:
+        """The model of single rows learns from the sample, and from further rows at random."""
+        past = self.placing.past_only
+        piece = self.sample_of(rows, longest=PAST_STRETCH, cut=True) if past else self.sample_of(rows)
+        rng, count = self.run.rng("rows"), min(len(rows.x), 2 * len(piece.x))
+        others = np.setdiff1d(rng.choice(len(rows.x), count, replace=False), piece.rows)
+        steps = piece.line.steps[piece.line.steps > 0]
+        self.state = {
+            **{"sample.x": piece.x, "sample.time": piece.line.time, "sample.first": piece.line.first},
+            **({} if piece.crowd is None else {"sample.crowd": piece.crowd}),
+            **memory.remember(rows),
+            "sample.others": np.asarray(rows.x[others]),
+            "sample.share": np.array(len(piece.x) / len(rows.x)),
+            "step": np.median(steps) if len(steps) else np.zeros(()),
+        }
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.layout, self.placing)
+
+    @cached_property
+    def sample(self) -> Piece:
+        x, line = self.state["sample.x"], Timeline(self.state["sample.time"], self.state["sample.first"])
+        return Piece(x, line, np.arange(len(x)), np.ones(len(x), bool), self.state.get("sample.crowd"))
+
+    def _rows_of(self, x: np.ndarray) -> TableAuto:
+        rows = TableAuto(self.layout, self.settings, self.run)
+        rows.fit(np.concatenate([x, self.state["sample.others"]]))
+        return rows
+
+    @cached_property
+    def mixture(self) -> "Mixture":
+        from gapless.methods.tables.series.mixture import Mixture, fit_mixture  # torch, which draws do without
+
+        rows = TableAuto(self.layout, self.settings, self.run)
+        rows.state = {name.removeprefix(ROWS): each for name, each in self.state.items() if name.startswith(ROWS)}
+        if rows.state:  # a saved one
+            return Mixture(self.view, self.state, rows, self.run)
+        held, quick = self.held_from(self.sample), bool(self.state["sample.share"] < 0.1)
+        return fit_mixture(self.view, self.sample, held, self._rows_of, quick, self.run)
+
+    @cached_property
+    def paths(self) -> "Paths":
+        from gapless.methods.tables.series.paths import Paths
+
+        piece, layout, past = self.view.piece(self.sample), self.view.layout, self.placing.past_only
+        calendar = Calendar.of(layout.one_hot(piece.x), piece.line, self.placing.dated, not past)
+        return Paths(layout, piece, calendar, past, self.run)
+
+    @cached_property
+    def sampler(self) -> TableAuto:
+        return self._rows_of(self.sample.x)
+
+    def prepare(self, drawing: bool) -> None:
+        if not drawing:
+            self.mixture.prepare()
+        elif np.isnan(self.view.of(self.sample.x))[:, ~self.paths.informed].any():
+            self.sampler.prepare(drawing)
+
+    def has_nothing_to_fill(self) -> bool:
+        return not len(self.view.columns)
+
+    def gains(self) -> bool:
+        return bool(self.mixture.state["gains"])
+
+    def remembered(self, x: np.ndarray, places: Places) -> tuple[np.ndarray, Places]:
+        if "memory.x" not in self.state:
+            return super().remembered(x, places)
+        return memory.recall(self.state, x, places, float(self.state["step"]))
+
+    def fill_piece(self, piece: Piece) -> np.ndarray:
+        return self.mixture.fill(piece)
+
+    def assess_piece(self, piece: Piece) -> list[np.ndarray]:
+        return self.mixture.assess(piece)
+
+    def draw_piece(self, piece: Piece, number: int, key: int) -> np.ndarray:
+        x = self.view.back(piece, self.paths.draw(self.view.piece(piece), number, key))
+        if (holed := np.isnan(x).any(1) & piece.core).any():
+            x[holed] = self.sampler.draw(x[holed], number, self.run.rng("draw", str(key), str(piece.rows[holed][0])))
+        return x
+
+    def has_held_out(self) -> bool:
+        return "sample.x" in self.state
+
+    def held_out(self) -> HeldOut:
+        return self.mixture.held_out
+
+    def whole_state(self) -> State:
+        rows = self.mixture.rows.whole_state()
+        return {**self.state, **self.mixture.state, **{ROWS + name: each for name, each in rows.items()}}
+
+    def shared_state(self, private: np.ndarray) -> State:
+        """Every process has learnt every column, so where few people have a column or a label, none is shared."""
+        rows = {ROWS + name: each for name, each in self.mixture.rows.shared_state(private).items()}
+        own = ("sample.", "memory.", "held.", ROWS)
+        state = {name: each for name, each in self.mixture.state.items() if not name.startswith(own)}
+        return rows if private.any() else state | rows
+
+    def shortfall(self) -> str:
+        if "block" not in self.state:
+            return f"takes each row alone, and {self.mixture.rows.shortfall()}"
+        return "fills from the rows that it is given, without the earlier rows of their groups or any donors"
+
+    def with_run(self, run: Run) -> "ContextAuto":
+        other = super().with_run(run)
+        if run.seed != self.run.seed:  # the draws' parameters follow from it
+            for name in ("paths", "sampler"):
+                vars(other).pop(name, None)
+        return other

@@ -1,0 +1,57 @@
+"""Mix the smoother, the network and the model of single rows, column by column, by their errors on held-out cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapless.codecs.layout import Layout
+from gapless.methods.tables.series.pieces import Piece
+
+SMOOTHER, NETWORK, ROWS = range(3)
+CAUTION = 8  # held-out cells' worth of belief in the weights that a column would have without any
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Sums of the products of the parts' errors, (kinds of row, columns, parts, parts), and their cells."""
+
+    products: np.ndarray
+    cells: np.ndarray
+
+    @classmethod
+    def of(cls, layout: Layout, guesses: np.ndarray, piece: Piece, held: np.ndarray) -> "Errors":
+        """`guesses` is (parts, rows, one-hot columns), made without the held cells."""
+        errors = np.where(held[:, layout.owner], guesses - layout.one_hot(piece.x), 0).astype(np.float64)
+        kinds = [kind_of_row(piece.without(held).x) == kind for kind in range(2)]
+        products = [np.einsum("pnw,qnw->wpq", errors[:, rows], errors[:, rows]) for rows in kinds]
+        return cls(np.add.reduceat(products, layout.starts, 1), np.array([held[rows].sum(0) for rows in kinds]))
+
+    def squares(self, weights: np.ndarray) -> np.ndarray:
+        """Each column's sum of squared errors."""
+        return np.einsum("kcp,kcpq,kcq->c", weights, self.products, weights)
+
+    def best(self, prior: np.ndarray) -> np.ndarray:
+        """Weights, (kinds of row, columns, parts), for the parts that have some in the prior."""
+        weights, parts = np.zeros(self.products.shape[:3]), np.flatnonzero(prior)
+        for column in range(weights.shape[1]):
+            products, cells = self.products[:, column][:, parts][:, :, parts], self.cells[:, column]
+            usual = products.sum(0).diagonal().min() / max(cells.sum(), 1) + 1e-12
+            pooled = _mix(products.sum(0) / usual, prior[parts] / prior.sum(), CAUTION)
+            weights[:, column, parts] = [_mix(each / usual, pooled, 4 * CAUTION) for each in products]
+        return weights
+
+
+def kind_of_row(x: np.ndarray) -> np.ndarray:
+    """1 where most of the row is missing, which leaves little but its neighbours to go by."""
+    return (np.isnan(x).mean(1) > 0.5).astype(int)
+
+
+def _mix(products: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
+    """w >= 0 with sum 1 that minimises w' products w + pull |w - prior|^2."""
+    from scipy.optimize import nnls
+
+    away = np.eye(len(prior)) - prior
+    values, vectors = np.linalg.eigh(products + pull * away @ away.T)
+    root = (vectors * np.sqrt(values.clip(0))).T
+    weights = nnls(np.vstack([root, np.ones(len(prior))]), np.r_[np.zeros(len(prior)), 1])[0]
+    return weights / weights.sum()

@@ -1,0 +1,85 @@
+"""A network that corrects the smoother's fills where the data are not linear, or not equally noisy throughout.
+
+It reads each row's fills and gaps, and passes what it finds along the stretch by dilated convolutions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gapless.base.run import Run
+from gapless.codecs.layout import Layout
+from gapless.nets.cells import Cells
+from gapless.nets.training import Schedule, train
+
+WIDTH = 32
+DILATIONS = (1, 2, 4, 1, 8, 16)
+WINDOW = 64  # rows of a training example
+BATCH = 16
+BUDGET = 600_000  # rows seen in training
+MOST_EPOCHS = 50
+RATE, DECAY = 0.01, 0.1
+BEND = 0.5  # of a column's usual error: the loss is squared below it, and absolute above
+
+
+@dataclass(frozen=True)
+class Example:
+    inputs: np.ndarray  # (rows, features); the last two count the rows before and after in the stretch
+    guess: np.ndarray  # the smoother's, one-hot
+    truth: np.ndarray  # NaN but at the cells that were hidden
+
+
+class Corrector(nn.Module):
+    def __init__(self, layout: Layout, features: int, longest: int, past_only: bool) -> None:
+        """`longest` is the most rows of a stretch that are in order of time."""
+        super().__init__()
+        self.cells = Cells(layout.owner, layout.categorical)
+        self.usual_error: Tensor
+        self.register_buffer("usual_error", torch.ones(len(layout.owner)))
+        sides = (1,) if past_only else (1, -1)
+        self.shifts = [[side * step for side in sides] for step in DILATIONS if 2 * step < longest] or [[], []]
+        self.stem = nn.Linear(features - 2, WIDTH)
+        self.gates = nn.ModuleList(nn.Linear(WIDTH * (1 + len(shifts)), 2 * WIDTH) for shifts in self.shifts)
+        self.head = nn.Linear(WIDTH, len(layout.owner))
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def raw(self, inputs: Tensor, guess: Tensor, behind: Tensor, ahead: Tensor) -> Tensor:
+        h = self.stem(inputs)  # (rows, width)
+        for gate, shifts in zip(self.gates, self.shifts, strict=True):
+            taps = [h.roll(shift, 0) * (behind >= shift if shift > 0 else ahead >= -shift).to(h) for shift in shifts]
+            h = h + F.glu(gate(torch.cat([h, *taps], 1)))
+        change = self.head(h).float()
+        return torch.where(self.cells.indicator, guess.clamp(0.02, 1).log() + change, guess + self.usual_error * change)
+
+    def forward(self, inputs: Tensor, guess: Tensor) -> Tensor:
+        return self.cells(self.raw(inputs[:, :-2], guess, inputs[:, -2:-1], inputs[:, -1:]))
+
+    def learn(self, examples: Sequence[Example], rows: int, run: Run) -> np.ndarray:
+        """`rows` is how many different rows the examples show. Returns the learning curve."""
+        inputs, guess, truth = (
+            torch.from_numpy(np.concatenate([getattr(each, name) for each in examples])).to(self.usual_error.device)
+            for name in ("inputs", "guess", "truth")
+        )
+        self.usual_error.copy_((guess - truth).square().nanmean(0).nan_to_num(1).sqrt().clamp(min=1e-3))
+        weight = torch.where(self.cells.indicator, 0.5, self.usual_error / self.usual_error.mean()).sqrt()
+        position = torch.arange(WINDOW, device=inputs.device)
+        before = position.repeat(BATCH)[:, None]
+
+        def loss(windows: Tensor) -> Tensor:
+            at = (((windows * WINDOW + torch.randint_like(windows, WINDOW))[:, None] + position) % len(inputs)).ravel()
+            batch, target, edge = inputs[at].float(), truth[at], before[: len(at)]
+            behind, ahead = batch[:, -2:-1].minimum(edge), batch[:, -1:].minimum(WINDOW - 1 - edge)
+            out = self.raw(batch[:, :-2], guess[at], behind, ahead)
+            known, target = ~target.isnan(), target.nan_to_num()
+            losses = F.smooth_l1_loss(out / self.usual_error, target / self.usual_error, reduction="none", beta=BEND)
+            if self.cells.any_categories:
+                losses = torch.where(self.cells.indicator, self.cells.losses(out, target), losses)
+            return (losses * known * weight).sum() / len(at)
+
+        epochs = min(BUDGET, MOST_EPOCHS * rows) / len(inputs)
+        return train(self, loss, len(inputs) // WINDOW, Schedule(epochs, BATCH, RATE, DECAY), run, "series")

@@ -1,0 +1,101 @@
+"""Draws from the process: an outage becomes a path, and a group gets a level that all its gaps share."""
+
+from dataclasses import replace
+
+import numpy as np
+from pandas.util import hash_array
+from scipy.special import ndtri, stdtr
+
+from gapless.base.run import Run
+from gapless.codecs.layout import Layout
+from gapless.methods.tables.series.calendar import Calendar
+from gapless.methods.tables.series.forward import Forward
+from gapless.methods.tables.series.learning import Learner
+from gapless.methods.tables.series.pieces import Piece
+from gapless.methods.tables.series.process import Posterior, Prior
+from gapless.methods.tables.series.smoother import Smoother
+
+WIDEST_DRAWN = 64  # columns of one process; draws keep no relation between two of them
+ROUNDS, RESAMPLING_ROUNDS = 8, 3
+INFORMED = 1.02  # times the precision that a column has from its own row
+PROBES = 5  # further draws, which measure the spread of a label's
+
+
+class Paths:
+    def __init__(self, layout: Layout, piece: Piece, calendar: Calendar, past_only: bool, run: Run) -> None:
+        self.layout, self.run, y = layout, run, layout.one_hot(piece.x)
+        self.centre = Smoother.fit(layout, piece, calendar, past_only, ROUNDS, run.rng("paths"), WIDEST_DRAWN)
+        self.blocks = [self.centre.block == number for number in range(len(self.centre.processes))]
+        self.learners = [Learner(y[:, block], piece.line, calendar) for block in self.blocks]
+        self.drawn: dict[int, Smoother] = {}
+        self.informed = self._informed(piece, y)
+        distinct = [np.unique(column[~np.isnan(column)]) for column in piece.x.T]
+        self.pairs = {j: each for j, each in enumerate(distinct) if len(each) == 2 and not layout.categorical[j]}
+
+    def _informed(self, piece: Piece, y: np.ndarray) -> np.ndarray:
+        """The columns about which other rows say something. The rest are better drawn by a model of single rows."""
+        ratio, rng = np.empty(y.shape[1]), self.run.rng("informed")
+        for block, prior in zip(self.blocks, self.centre.priors(piece.line), strict=True):
+            own = y[:, block]
+            completed = Posterior(prior, np.isnan(own)).complete(own, rng.normal(size=(2, *own.shape)))
+            across = np.atleast_2d(np.cov(completed.T, bias=True)) + 1e-5 * np.eye(block.sum())
+            ratio[block] = prior.precision() / np.linalg.inv(across).diagonal()
+            # A label's indicators give each other away, so they are judged by how much each repeats itself.
+            centred = (completed - completed.mean(0)) / np.sqrt(across.diagonal())
+            alike = (centred[1:] * centred[:-1])[~piece.line.first[1:]].sum(0) / len(own)
+            ratio[block] = np.maximum(ratio[block], 1 + alike - 3 / np.sqrt(len(own)))
+        return np.maximum.reduceat(ratio, self.layout.starts) > INFORMED
+
+    def parameters(self, number: int) -> Smoother:
+        if number not in self.drawn:
+            rng, pairs = self.run.rng("parameters", str(number)), zip(self.learners, self.centre.processes, strict=True)
+            processes = [learner.resample(process, RESAMPLING_ROUNDS, rng) for learner, process in pairs]
+            self.drawn[number] = replace(self.centre, processes=processes)
+        return self.drawn[number]
+
+    def draw(self, piece: Piece, number: int, key: int) -> np.ndarray:
+        """Shaped like the piece's matrix, with NaN in the columns that other rows say nothing about."""
+        layout, y = self.layout, self.layout.one_hot(piece.x)
+        discrete = layout.categorical | np.isin(np.arange(len(layout.levels)), list(self.pairs))
+        discrete &= self.informed & np.isnan(piece.x).any(0)
+        mean, shifts = np.empty(y.shape), np.empty((1 + PROBES * discrete.any(), *y.shape))
+        for block, prior in zip(self.blocks, self.parameters(number).priors(piece.line), strict=True):
+            solver = self._solver(prior, np.isnan(y[:, block]))
+            mean[:, block] = solver.complete(y[:, block])
+            for probe, shift in enumerate(shifts):
+                noise = _noise(piece.rows, np.flatnonzero(block) + probe * len(block), key)
+                shift[:, block] = solver.complete(y[:, block], noise) - mean[:, block]
+        x = (mean + shifts[0])[:, layout.starts]
+        for column in np.flatnonzero(discrete).tolist():
+            block = layout.block(column)
+            if column in self.pairs:
+                low, high = self.pairs[column]
+                chance = (mean[:, block.start] - low) / (high - low)
+                x[:, column] = np.where(_uniform(shifts[:, :, block.start]) > 1 - chance, high, low)
+            else:
+                x[:, column] = _level(mean[:, block], _uniform(shifts[:, :, block]))
+        return np.where(self.informed, x, np.nan)
+
+    def _solver(self, prior: Prior, missing: np.ndarray) -> Forward | Posterior:
+        return Forward(prior, missing) if self.centre.past_only else Posterior(prior, missing)
+
+
+def _noise(rows: np.ndarray, columns: np.ndarray, key: int) -> np.ndarray:
+    """Standard normal, (2, rows, columns), and a function of the row's number, the column's and the key."""
+    cells = hash_array(rows.astype(np.uint64) ^ np.uint64(key))[:, None] + 2 * columns.astype(np.uint64)
+    bits = hash_array(np.stack([cells, cells + np.uint64(1)]).ravel()) >> np.uint64(12)
+    return ndtri((bits + 0.5) / 2**52).reshape(2, *cells.shape)
+
+
+def _uniform(shifts: np.ndarray) -> np.ndarray:
+    """The first draw over the others' spread is Student's t, so this is uniform, and as persistent as the draw."""
+    return stdtr(PROBES, shifts[0] / np.sqrt(np.mean(shifts[1:] ** 2, 0) + 1e-30))
+
+
+def _level(means: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """A level with the chances that the indicators' means give: the likeliest if its own draw is high enough."""
+    chances = means.clip(1e-6)
+    order = np.argsort(-chances, 1)
+    ends = np.take_along_axis(chances / chances.sum(1, keepdims=True), order, 1).cumsum(1)
+    place = (ends[:, :-1] < 1 - np.take_along_axis(uniform, order[:, :1], 1)).sum(1, keepdims=True)
+    return np.take_along_axis(order, place, 1)[:, 0]

@@ -1,0 +1,99 @@
+"""Rows sorted by group and time, and what lies before and after each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A stretch is a run of rows that may inform each other: a group, or a part of a long one."""
+
+    time: np.ndarray  # ascending within a stretch; all zero where there is no time
+    first: np.ndarray  # True where a stretch begins
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.flatnonzero(self.first)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts, append=len(self))
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """Each row's stretch, from 0."""
+        return np.cumsum(self.first) - 1
+
+    @cached_property
+    def behind(self) -> np.ndarray:
+        """How many rows of its stretch come before each row."""
+        return np.arange(len(self)) - self.starts[self.stretch]
+
+    @cached_property
+    def ahead(self) -> np.ndarray:
+        return self.sizes[self.stretch] - 1 - self.behind
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """The time since the row before; 0 at a stretch's first row."""
+        return np.where(self.first, 0, np.diff(self.time, prepend=self.time[0]))
+
+    def take(self, rows: np.ndarray) -> "Timeline":
+        """Some of the rows, in ascending order."""
+        return Timeline(self.time[rows], np.diff(self.stretch[rows], prepend=-1) != 0)
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.starts, axis=0, dtype=np.float64)
+
+    def means(self, x: np.ndarray) -> np.ndarray:
+        """For each row, its stretch's mean of the observed values; NaN where there are none."""
+        seen = ~np.isnan(x)
+        with np.errstate(invalid="ignore"):
+            return (self.totals(np.where(seen, x, 0)) / self.totals(seen))[self.stretch]
+
+    def nearest(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each cell, the last row up to it and the first row from it on that has the column; -1 for none."""
+        rows, missing = np.arange(len(self))[:, None], np.isnan(x)
+        before = np.maximum.accumulate(np.where(missing, -1, rows))
+        after = np.minimum.accumulate(np.where(missing, len(self), rows)[::-1])[::-1]
+        return (
+            np.where(rows - before <= self.behind[:, None], before, -1),
+            np.where(after - rows <= self.ahead[:, None], after, -1),
+        )
+
+    def carried(self, x: np.ndarray) -> np.ndarray:
+        """The last observed value; NaN before a stretch's first."""
+        before = self.nearest(x)[0]
+        return np.where(before < 0, np.nan, np.take_along_axis(x, before, 0))
+
+    def interpolated(self, x: np.ndarray) -> np.ndarray:
+        """Straight lines in time between observed values, flat beyond them; NaN in a stretch that has none."""
+        before, after = self.nearest(x)
+        before, after = np.where(before < 0, after, before), np.where(after < 0, before, after)
+        span = self.time[after] - self.time[before]
+        share = np.divide(self.time[:, None] - self.time[before], span, out=np.full(x.shape, 0.5), where=span > 0)
+        low, high = np.take_along_axis(x, before, 0), np.take_along_axis(x, after, 0)
+        return np.where(before < 0, np.nan, low + share * (high - low)).astype(x.dtype)
+
+    def nearest_values(self, x: np.ndarray) -> np.ndarray:
+        """The observed value that is nearest in time, or the earlier of two; NaN in a stretch that has none."""
+        before, after = self.nearest(x)
+        later = self.time[after] - self.time[:, None] < self.time[:, None] - self.time[before]
+        rows = np.where((before < 0) | (later & (after >= 0)), after, before)
+        return np.where(rows < 0, np.nan, np.take_along_axis(x, rows, 0))
+
+    def modes(self, x: np.ndarray) -> np.ndarray:
+        """For each row, its stretch's most frequent rank, or the lowest of those; NaN where there is none."""
+        modes = np.full((len(self.starts), x.shape[1]), np.nan, np.float32)
+        for column, ranks in enumerate(x.T):
+            seen = ~np.isnan(ranks)
+            pairs, counts = np.unique(self.stretch[seen] * 2**32 + ranks[seen].astype(np.int64), return_counts=True)
+            pairs = pairs[np.argsort(-counts, kind="stable")]
+            stretches, first = np.unique(pairs // 2**32, return_index=True)
+            modes[stretches, column] = pairs[first] % 2**32
+        return modes[self.stretch]

@@ -1,0 +1,91 @@
+"""`gapless fill` on series and groups: finding them, streaming, and adding rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gapless.cli import fill_table
+from gapless.cli.main import main
+from gapless.codecs.table.candidates import find
+from gapless.formats.table import delimited
+from gapless.methods.tables.series import pieces
+from tests.test_series import error, holed, pupils, sensors
+
+
+@pytest.fixture
+def fill(tmp_path, capsys):
+    def run(table, *options, status=0):
+        source, output = tmp_path / "in.csv", tmp_path / "out.csv"
+        source.write_text(table if isinstance(table, str) else table.to_csv(index=False))
+        arguments = ["fill", source, "-o", output, "--overwrite", "--effort", 0.02, *options]
+        assert main(list(map(str, arguments))) == status
+        return output, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_the_time_and_groups_are_found_used_and_told(fill):
+    truth = sensors(120, 3).sample(frac=1, random_state=0, ignore_index=True)
+    gaps = holed(truth, ["a", "b"])
+    output, said = fill(gaps)
+    filled = pd.read_csv(output, parse_dates=["when"])
+    assert "Found and used time 'when', group 'site'" in said
+    assert (filled.when == truth.when).all()
+    output, said = fill(gaps, "--no-context")
+    assert "Found" not in said
+    assert error(filled, truth, gaps, "a") < 0.6 * error(pd.read_csv(output), truth, gaps, "a")
+
+
+def test_a_date_and_an_id_that_say_nothing_change_nothing(fill):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(400, 4)) @ rng.normal(size=(4, 4)), columns=list("abcd"))
+    table["date"], table["patient_id"] = pd.date_range("2020", periods=400), rng.integers(80, size=400)
+    gaps = holed(table, "abcd")
+    output, said = fill(gaps)
+    found = output.read_text()
+    assert "Found" not in said
+    assert found == fill(gaps, "--no-context")[0].read_text()
+
+
+def test_candidates():
+    def first(table):
+        return [each.describe() for each in find(table)][:1]
+
+    schools, table = pupils().rename(columns={"school_id": "sch"}), sensors(60, 2)
+    assert first(schools) == first(schools.sample(frac=1, random_state=0)) == ["group 'sch'"]
+    assert first(schools.assign(sch=np.round(10 * schools.x))) == []  # a quantity, which y follows smoothly
+    apart = table.assign(day=table.when.dt.normalize(), when=table.when - table.when.dt.normalize())
+    assert first(apart) == ["time 'day' + 'when', group 'site'"]
+    shops = pd.MultiIndex.from_product([range(2001, 2011), ["a", "b"], ["x", "y", "z"]], names=["year", "shop", "item"])
+    assert first(shops.to_frame(index=False)) == ["time 'year', group 'shop' + 'item'"]
+
+
+@pytest.mark.parametrize("options", [[], ["--draws", 1]])
+def test_a_fill_does_not_depend_on_where_chunks_end(fill, monkeypatch, tmp_path, options):
+    monkeypatch.setattr(pieces, "CORE", 128)
+    monkeypatch.setattr(pieces, "MARGIN", 32)
+    monkeypatch.setattr(fill_table, "SAMPLE_ROWS", 300)
+    truth = sensors(500, 2).drop(columns="state").sample(frac=1, random_state=0, ignore_index=True)
+    gaps, written = holed(truth, ["a", "b"]), tmp_path / ("out-1.csv" if options else "out.csv")
+    fill(gaps, *options)
+    whole = written.read_text()
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 3_000)
+    fill(gaps, *options)
+    assert written.read_text() == whole
+    assert error(pd.read_csv(written), truth, gaps, "a") < (0.25 if options else 0.17)
+
+
+def test_a_saved_imputer_keeps_its_time_and_groups(fill, tmp_path):
+    gaps, saved = holed(sensors(100, 2), ["a", "b"]), tmp_path / "imputer"
+    first = fill(gaps, "--time", "when", "--group", "site", "--save", saved)[0].read_text()
+    assert fill(gaps, "--model", saved)[0].read_text() == first
+    assert "settled when fitting" in fill(gaps, "--model", saved, "--group", "state", status=1)[1]
+
+
+def test_skipped_rows_are_written_in_the_files_style(fill, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 100)
+    lines = ["day;shop;sold", *(f"{day}.03.2024;{shop};{day},5" for shop in "AB" for day in range(11, 24))]
+    gaps = [line for number, line in enumerate(lines) if number not in (3, 4, 6, 20)]
+    output, said = fill("\n".join(gaps) + "\n", "--add-rows", "--method", "interpolate")
+    assert output.read_text().splitlines() == lines
+    assert "Added 4 rows" in said
