@@ -15,8 +15,14 @@ from gapless.cli.options import add_options
 from gapless.cli.options.compare import CompareOptions
 from gapless.cli.options.fill import FillOptions
 from gapless.cli.options.init import InitOptions
+from gapless.cli.options.inspect import InspectOptions
 
-COMMANDS: dict[str, type] = {"fill": FillOptions, "compare": CompareOptions, "init": InitOptions}
+COMMANDS: dict[str, type] = {
+    "inspect": InspectOptions,
+    "fill": FillOptions,
+    "compare": CompareOptions,
+    "init": InitOptions,
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -11,6 +11,7 @@ from gapless.codecs.table.rules.fields import Field
 
 FEWEST_LEVELS = 10  # a model learns what fewer levels decide, and they agree with another column too easily
 IDENTIFIER_FALSE_FIND = 0.02  # that a record has one birth date is likely beforehand, so three records show it
+MOSTLY = 0.9  # a flag that is this seldom raised marks the end of a quantity's range, which is no lookup
 WRITTEN_ONCE = 0.75  # the least share of keys that have the value; a rarer note belongs to its own row
 # These bound the work, whatever the table's size.
 MOST_KEYS = 64
@@ -80,6 +81,8 @@ class Grouping:
         if self.identifies and broken <= SLIP_RATE * len(cells) and self._written_once(seen):
             return True
         if len(self.sizes) < FEWEST_LEVELS and self.field.kind != "key":
+            return False
+        if self.field.measured and not self.identifies and counts.max() > MOSTLY * len(cells):
             return False
         if broken > most_slips(repeats, 1.5 * SLIP_RATE):  # a slip differs from the rows on both of its sides
             return False

@@ -77,7 +77,7 @@ class Fit:
                 break
             idle = np.flatnonzero(loss <= max(loss.min(), limit / 4))
             while True:  # parts that stand in for each other are each idle, and cannot all go
-                rest = Fit(np.linalg.qr(np.delete(fit.triangle, idle + 1, 1), mode="r"), fit.rows)
+                rest = Fit(_upper(np.delete(fit.triangle, idle + 1, 1)), fit.rows)
                 if len(idle) == 1 or rest.squares - fit.squares <= limit * (1 + len(idle) / 8):
                     break
                 idle = idle[len(idle) // 2 :]
@@ -110,4 +110,8 @@ def _design(z: np.ndarray) -> np.ndarray:
 
 
 def _triangle(design: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(np.vstack([design, RIDGE * np.eye(design.shape[1])]), mode="r")
+    return _upper(np.vstack([design, RIDGE * np.eye(design.shape[1])]))
+
+
+def _upper(matrix: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

@@ -8,9 +8,9 @@ from gapless.base.threads import slices
 from gapless.codecs.table.rules.equations import Equation
 from gapless.codecs.table.rules.fields import Field
 
-# A gap is left to the model if rounding in another column leaves it more open than this share of its column's
-# unit: an age in years does not give an infant's age in days.
-LOOSEST = 0.1
+# A gap is left to the model if rounding in another column leaves it more open, on either side, than these steps of
+# its grid and this share of its spread: an age in years narrows an age in days, and does not give it.
+OPEN_STEPS, OPEN_SHARE = 2.0, 0.002
 BATCH_CELLS = 2**22
 
 
@@ -82,6 +82,6 @@ def _put(
 ) -> None:
     """A value beyond the column's bounds comes from a slip, and is not taken."""
     (low, high), rounded = field.bounds, field.nearest(solved, -np.inf, np.inf)
-    taken = np.isfinite(solved) & (doubt <= max(field.grid, LOOSEST * field.unit))
+    taken = np.isfinite(solved) & (doubt <= max(OPEN_STEPS * field.grid, OPEN_SHARE * field.unit))
     taken &= (rounded >= low - 1e-9 * field.unit) & (rounded <= high + 1e-9 * field.unit)
     values[rows[taken], column] = rounded[taken].clip(low, high)

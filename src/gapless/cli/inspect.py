@@ -1,0 +1,72 @@
+"""`gapless inspect`: read and profile a table as `fill` would, train nothing, and show what was found."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from gapless.base.declared import Declared
+from gapless.base.errors import InputError
+from gapless.base.reading import Reading
+from gapless.base.run import generator
+from gapless.cli.fill_table import SAMPLE_CELLS, SAMPLE_ROWS
+from gapless.cli.options import given
+from gapless.cli.options.inspect import InspectOptions
+from gapless.cli.options.reading import ReadingOptions
+from gapless.codecs.table.findings import doubts, rules_found
+from gapless.codecs.table.frames import FrameCodec
+from gapless.formats.output import new_file, require_free, require_stored
+from gapless.formats.table.files import TableFile, open_table
+from gapless.report.gaps import patterns
+from gapless.report.inspection import Inspection, inspect_columns
+
+
+def main(options: InspectOptions) -> None:
+    require_stored(options.input)
+    if page := options.report:
+        if page.exists() and page.samefile(options.input):
+            raise InputError(f"{page} is the input; choose another name")
+        require_free(page, options.overwrite)
+    inspection = inspect(options)
+    if page:
+        with new_file(page, options.overwrite) as temporary:
+            temporary.write_text(inspection.page(), "utf-8")
+    if options.json:
+        print(json.dumps(asdict(inspection), indent=2))
+    else:
+        print(*inspection.lines(), *([f"\nWrote {page}."] if page else []), sep="\n")
+
+
+def inspect(options: InspectOptions) -> Inspection:
+    reading = Reading.check(given(options, ReadingOptions))
+    declared = Declared.check(options.declared() | {"keep": reading.kept_values})
+    file = open_table(options.input, reading, declared=declared)
+    sample, rows = file.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(file.names)), generator(0, "sample"))
+    codec = FrameCodec.fit(sample, declared, taming=True)
+    gaps = sample.isna().to_numpy() & ~file.kept
+    counts, notes = _gap_counts(file, sample, gaps)
+    columns, inapplicable = inspect_columns(codec, sample, gaps, counts, rows, file.descriptions)
+    return Inspection(
+        file=options.input.name,
+        rows=rows,
+        complete_share=1 - gaps.any(1).mean(),
+        doubts=[" ".join(str(doubt).splitlines()) for doubt in (*file.doubts, *doubts(codec))],
+        columns=columns,
+        patterns=patterns(gaps, codec.names),
+        never_observed=inapplicable,
+        rules=rules_found(codec),
+        context=[],
+        notes=[*file.notes, *notes],
+    )
+
+
+def _gap_counts(file: TableFile, sample: pd.DataFrame, gaps: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Each column's gaps in the whole file, and a note on what the sample stands for."""
+    if len(sample) == file.rows:
+        return gaps.sum(0), []
+    sampled = f"comes from {len(sample):,} random rows."
+    if file.doubts:  # the other rows may not be readable until these are settled
+        return (gaps.mean(0) * file.rows).round().astype(int), [f"All of this, the counts of gaps too, {sampled}"]
+    counts = np.sum([file.open(chunk).gaps.sum(0) for chunk in file.chunks()], 0)
+    return counts, [f"All but the counts of gaps {sampled}"]
