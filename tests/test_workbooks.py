@@ -17,7 +17,7 @@ from openpyxl.workbook.defined_name import DefinedName
 
 from gapless.base.errors import InputError
 from gapless.formats.table.excel.values import TINT
-from tests.conftest import refused
+from tests.conftest import ROOT, refused
 from tests.tables import opened, refilled
 
 pytestmark = pytest.mark.usefixtures("gapless")
@@ -153,6 +153,15 @@ def test_what_would_be_lost_stops_the_run(gapless):
     refused(gapless("fill", "in.xlsm", "-o", "out.xlsx"), "macros")
     rewrite(bytes, **{"_xmlsignatures/sig1.xml": b"<Signature/>"})
     refused(gapless("fill", "in.xlsx", "-o", "out.xlsx"), "digital signature")
+
+
+def test_an_old_workbook_is_read_and_goes_to_another_format(gapless):
+    source = ROOT / "tests/saved/harvest.xls"  # three rows, saved by LibreOffice
+    status, out, _ = gapless("fill", source, "-o", "out.xlsx", "--method", "mean")
+    assert status == 0 and "holds the table alone" in out
+    rows = [(DAY, 1.5, "x"), (DAY.replace(day=3), 2, "y"), (DAY.replace(day=2), 2.5, "x")]
+    assert list(openpyxl.load_workbook("out.xlsx").active.values) == [("day", "kg", "kind"), *rows]
+    refused(gapless("fill", source, "-o", "out.xls"), ".xlsx")
 
 
 def test_a_value_in_a_far_corner_is_refused_before_the_sheet_is_read():

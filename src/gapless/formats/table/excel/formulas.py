@@ -41,7 +41,7 @@ class Formula:
 
 def read_formulas(package: Package) -> list[Formula]:
     """A picture inside a cell counts as one too, since it must not be overwritten."""
-    found = []
+    found: list[Formula] = []
     for sheet, part in package.sheets.items():
         if re.search(rb'[<:]f[ >/]| vm="', package.data(part)):
             found += _of_sheet(sheet, package.tree(part), package.defined)

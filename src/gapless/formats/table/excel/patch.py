@@ -22,7 +22,7 @@ def write_filled(package: Package, path: Path, sheet: str, new: NewCells, formul
     changed = {package.sheets[sheet]: package.tree(package.sheets[sheet])}
     if package.styles:
         changed[package.styles] = package.tree(package.styles)
-    _put(changed[package.sheets[sheet]], new, _Tints(changed.get(package.styles)), top, package.from_1904)
+    _put(changed[package.sheets[sheet]], new, _Tints(changed.get(package.styles or "")), top, package.from_1904)
     outdated: dict[str, set[tuple[int, int]]] = defaultdict(set)
     for formula in dependents(formulas, sheet, new):
         outdated[formula.place.sheet].update(places(formula.place))
@@ -74,15 +74,23 @@ def _put(sheet: Element, new: NewCells, tints: _Tints, top: int, from_1904: bool
         row.attrib.pop("spans", None)
         present = dict(cells(row))
         for column, value in by_row[number].items():
-            cell = present[column] = present[column] if column in present else child(row, "c")
+            cell = present[column] if column in present else _new_cell(row, column, present)
             style = tints.of(cell.get("s", usual[column]), usual[column])
             cell.clear()
             cell.set("s", style)
             _set_value(cell, cell_value(value), from_1904)
         for column, cell in present.items():
-            if "r" not in cell.attrib:
+            if cell.get("r") is None:
                 cell.set("r", f"{get_column_letter(column)}{number}")
-        row[:] = [*(present[column] for column in sorted(present)), *row.iterchildren("{*}extLst")]
+
+
+def _new_cell(row: Element, column: int, present: dict[int, Element]) -> Element:
+    cell = present[column] = child(row, "c")
+    if before := next((each for each in range(column - 1, 0, -1) if each in present), 0):
+        present[before].addnext(cell)
+    else:
+        row.insert(0, cell)
+    return cell
 
 
 def _usual_styles(sheet: Element, new: NewCells, top: int, enough: int = 200) -> dict[int, str]:

@@ -97,6 +97,10 @@ class Workbook(TextTable):
         records = np.isin(self.numbers, filled) & ~np.isin(self.numbers, list(self.left))
         gaps = {column: self._gaps(place, records) for column, place in self.places.items() if own}
         unknown = [each.place for each in dependents(self.formulas, self.sheet.name, gaps)]
+        if unknown:
+            self.notes.append(
+                f"Formulas that read gaps have no result until a spreadsheet opens them: {len(unknown):,}."
+            )
         for place, rows in self._by_column([each for each in unknown if each.sheet == self.sheet.name.lower()]).items():
             self.texts[place] = hide(self.texts[place], np.isin(self.numbers, list(rows)) & records)
 

@@ -152,7 +152,7 @@ class Durations(Notation):
     def _text(self, micro: int) -> str:
         seconds, fraction = divmod(abs(micro), 10**6)
         minutes, seconds = divmod(seconds, 60)
-        first, *rest = [*(divmod(minutes, 60) if self.hours else [minutes]), *[seconds] * self.seconds]
+        first, *rest = (list(divmod(minutes, 60)) if self.hours else [minutes]) + [seconds] * self.seconds
         first, half = (first % 12 or 12, self.halves[first // 12 % 2]) if self.halves else (first, "")
         fields = ":".join([f"{first:0{self.width}}", *(f"{each:02}" for each in rest)])
         return "-" * (micro < 0) + fields + f".{fraction:06}"[: self.decimals and self.decimals + 1] + half
