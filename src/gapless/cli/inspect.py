@@ -14,6 +14,8 @@ from gapless.cli.fill_table import SAMPLE_CELLS, SAMPLE_ROWS
 from gapless.cli.options import given
 from gapless.cli.options.inspect import InspectOptions
 from gapless.cli.options.reading import ReadingOptions
+from gapless.codecs.table import candidates
+from gapless.codecs.table.context import Context
 from gapless.codecs.table.findings import doubts, rules_found
 from gapless.codecs.table.frames import FrameCodec
 from gapless.formats.output import new_file, require_free, require_stored
@@ -40,7 +42,7 @@ def main(options: InspectOptions) -> None:
 
 def inspect(options: InspectOptions) -> Inspection:
     reading = Reading.check(given(options, ReadingOptions))
-    declared = Declared.check(options.declared() | {"keep": reading.kept_values})
+    declared = Declared.check(options.declared() | {"keep": reading.keep, **options.context()})
     file = open_table(options.input, reading, declared=declared)
     sample, rows = file.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(file.names)), generator(0, "sample"))
     codec = FrameCodec.fit(sample, declared, taming=True)
@@ -56,9 +58,16 @@ def inspect(options: InspectOptions) -> Inspection:
         patterns=patterns(gaps, codec.names),
         never_observed=inapplicable,
         rules=rules_found(codec),
-        context=[],
+        context=_contexts(sample, declared),
         notes=[*file.notes, *notes],
     )
+
+
+def _contexts(sample: pd.DataFrame, declared: Declared) -> list[str]:
+    """What was named, and what `fill` would try. It keeps a candidate only if held-out cells gain from it."""
+    named = Context.named(sample, declared.time, declared.clock, declared.group).describe()
+    found = candidates.find(sample, declared) if declared.find_context else []
+    return [*filter(None, [named]), *(f"perhaps {context.describe()}" for context in found)]
 
 
 def _gap_counts(file: TableFile, sample: pd.DataFrame, gaps: np.ndarray) -> tuple[np.ndarray, list[str]]:

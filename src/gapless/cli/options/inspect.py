@@ -5,11 +5,12 @@ from pathlib import Path
 
 from gapless.cli.options import flag, option, positional
 from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.options.context import ContextOptions
 from gapless.cli.options.reading import ReadingOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class InspectOptions(ColumnOptions, ReadingOptions):
+class InspectOptions(ColumnOptions, ContextOptions, ReadingOptions):
     """Show a table's columns, gaps, rules and doubts, before filling it."""
 
     input: Path = positional(type=Path, help="a table")
