@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.conftest import ENVIRONMENT, refused
+from tests.test_compare import BROWSER
+from tests.test_docs import examples
 
 NAME, LABEL = "<script>document.title='hit'</script>{{ 7 * 7 }}", "<img src=x>, it's $(true)" + "long" * 12
 
@@ -125,3 +128,37 @@ def test_it_imports_nothing_heavy_and_prints_no_control_code(tmp_path):
     )
     out = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=ENVIRONMENT, text=True)
     assert out.endswith("set()\n") and "\x1b" not in out and r"\x1b[2Jpay" in out
+
+
+def test_both_pages_fit_a_phone_and_keep_users_text_as_text(gapless):
+    table = survey().rename(columns={"pay": NAME}).replace("M", LABEL)
+    table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(600) * 7 % 500, "D")
+    table.loc[::9, ["day", "sex"]] = None
+    inspected(gapless, table, "-o", "before.html")
+    assert gapless("fill", "in.csv", "-o", "out.csv", "--effort", 0.1, "--report", "after.html")[0] == 0
+    with sync_playwright() as playwright:
+        page, requests = playwright.chromium.launch(executable_path=BROWSER).new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        for file in ("before.html", "after.html"):
+            for width in (1280, 390):
+                page.set_viewport_size({"width": width, "height": 800})
+                page.goto(Path(file).resolve().as_uri())
+                assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert NAME in page.inner_text("body") and LABEL in page.inner_text("body")
+            assert page.title().startswith("gapless") and page.locator("img, script").count() == 0
+        assert page.inner_text("body > :first-child").startswith(f"Trust the fills of spent, {NAME}")
+        assert "luck" in page.locator(".no-better h4").all_inner_texts()
+        assert all(url.startswith("file:") for url in requests)
+
+
+def test_the_manuals_commands(gapless):
+    survey(100).to_csv("data.csv", index=False)
+    for line in "".join(examples("docs/inspect.md", "sh")).splitlines():
+        assert gapless(*shlex.split(line)[1:])[0] == 0, line
+
+
+def test_time_and_groups_are_named(gapless):
+    days = pd.date_range("2024-01-01", periods=100)
+    table = survey().assign(date=days.repeat(6), shop=[f"shop {number}" for number in range(6)] * 100)
+    assert inspected(gapless, table)[0]["context"][0] == "perhaps time 'date', group 'shop'"
+    assert inspected(gapless, table, "--group", "sex", "--no-context")[0]["context"] == ["group 'sex'"]

@@ -306,6 +306,13 @@ def test_values_written_once_for_each_record_are_its_own(kind):
     assert np.array_equal(rules.settle(values, rules.lookups(values))[:, 2:4], values[::4, 2:4].repeat(4, 0))
 
 
+def test_a_quantity_that_is_measured_only_in_the_last_year_is_no_attribute():
+    rng = np.random.default_rng(0)
+    country, year = np.divmod(np.arange(400), 10)
+    values = np.column_stack([country, np.where(year == 9, rng.integers(0, 999, 400), NAN)])
+    assert not find_rules(values, [Field("key"), Field("number", 1)], rng)
+
+
 def test_a_rare_note_and_copied_rows_are_decided_by_nothing():
     rng = np.random.default_rng(0)
     note = np.where(np.arange(400) % 50 == 0, np.arange(400), NAN)

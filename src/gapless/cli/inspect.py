@@ -67,7 +67,7 @@ def _contexts(sample: pd.DataFrame, declared: Declared) -> list[str]:
     """What was named, and what `fill` would try. It keeps a candidate only if held-out cells gain from it."""
     named = Context.named(sample, declared.time, declared.clock, declared.group).describe()
     found = candidates.find(sample, declared) if declared.find_context else []
-    return [*filter(None, [named]), *(f"perhaps {context.describe()}" for context in found)]
+    return [*filter(None, [named]), *(f"perhaps {context.describe()}" for context in found[:2])]
 
 
 def _gap_counts(file: TableFile, sample: pd.DataFrame, gaps: np.ndarray) -> tuple[np.ndarray, list[str]]:

@@ -11,6 +11,7 @@ from gapless.codecs.table.rules.fields import Field
 
 FEWEST_LEVELS = 10  # a model learns what fewer levels decide, and they agree with another column too easily
 IDENTIFIER_FALSE_FIND = 0.02  # that a record has one birth date is likely beforehand, so three records show it
+LONE_ROWS = 0.1  # the most that may have a number to themselves, if it is to name them
 MOSTLY = 0.9  # a flag that is this seldom raised marks the end of a quantity's range, which is no lookup
 WRITTEN_ONCE = 0.75  # the least share of keys that have the value; a rarer note belongs to its own row
 # These bound the work, whatever the table's size.
@@ -58,6 +59,10 @@ class Grouping:
     def identifies(self) -> bool:
         return _identifies(self.values[:, self.key], self.field)
 
+    @property
+    def mostly_repeated(self) -> bool:
+        return bool((self.sizes == 1).sum() <= LONE_ROWS * len(self.rows))
+
     def likely_columns(self, shuffled: np.ndarray) -> tuple[np.ndarray, bool]:
         """Columns that a few pairs of rows with one key leave possible, and whether any column differs in them."""
         pairs = np.flatnonzero(np.diff(self.group) == 0)
@@ -69,7 +74,7 @@ class Grouping:
         possible = differing <= 0.3 * by_chance * compared + (differing == 1)
         return np.flatnonzero(possible), bool((differing > 0.3 * compared).any())
 
-    def decides(self, column: int, candidates: int) -> bool:
+    def decides(self, column: int, quantity: bool, candidates: int) -> bool:
         cells = self.values[self.rows, column]
         seen = ~np.isnan(cells)
         cells, group = cells[seen], self.group[seen]
@@ -78,7 +83,7 @@ class Grouping:
         if len(counts) < 2:
             return False
         broken, repeats = (np.diff(cells)[repeat] != 0).sum(), repeat.sum()
-        if self.identifies and broken <= SLIP_RATE * len(cells) and self._written_once(seen):
+        if self.identifies and broken <= SLIP_RATE * len(cells) and self._written_once(seen, quantity):
             return True
         if len(self.sizes) < FEWEST_LEVELS and self.field.kind != "key":
             return False
@@ -90,8 +95,11 @@ class Grouping:
         tries, false_find = (1, IDENTIFIER_FALSE_FIND / 10) if self.field.kind == "key" else (candidates, FALSE_FIND)
         return convincing(broken, repeats, chance, tries, false_find)
 
-    def _written_once(self, seen: np.ndarray) -> bool:
-        """Whether nearly every key has one value, where gaps at random would give some keys several."""
+    def _written_once(self, seen: np.ndarray, quantity: bool) -> bool:
+        """Whether nearly every key has one value, where gaps at random would give some keys several.
+
+        A quantity counts only in the key's first row. Elsewhere it is an outcome that was measured once.
+        """
         written = np.bincount(self.group[seen], minlength=len(self.sizes))
         once = (written == 1) & (self.sizes > 1)
         if once.sum() < max(2, WRITTEN_ONCE * (self.sizes > 1).sum()) or (written > 1).mean() > 2 * SLIP_RATE:
@@ -101,7 +109,7 @@ class Grouping:
             return bool(np.log(self.sizes[once]).sum() > -np.log(IDENTIFIER_FALSE_FIND))
         rate, sizes = seen.mean(), self.sizes[self.sizes > 1]
         at_most_one = (1 - rate) ** sizes + sizes * rate * (1 - rate) ** (sizes - 1)
-        return convincing((written > 1).sum(), len(sizes), at_most_one.mean(), self.values.shape[1])
+        return not quantity and convincing((written > 1).sum(), len(sizes), at_most_one.mean(), self.values.shape[1])
 
 
 def find_decisions(values: np.ndarray, fields: Sequence[Field], rng: np.random.Generator) -> list[Decision]:
@@ -112,12 +120,13 @@ def find_decisions(values: np.ndarray, fields: Sequence[Field], rng: np.random.G
     for key in keys:
         grouping = Grouping(values, key, fields[key], shuffled)
         columns, varied = grouping.likely_columns(shuffled)
-        if fields[key].measured and not varied and not grouping.identifies:  # copies of whole rows
-            continue
+        if fields[key].measured and not grouping.identifies and not (varied and grouping.mostly_repeated):
+            continue  # copies of whole rows, or a quantity with some ties
         for column in columns[columns != key][:checks].tolist():
             checks -= 1
-            private = fields[column].kind in ("key", "personal")
-            if (private and not grouping.identifies) or not grouping.decides(column, len(keys) * len(fields)):
+            if fields[column].kind in ("key", "personal") and not grouping.identifies:
+                continue
+            if not grouping.decides(column, fields[column].kind == "number", len(keys) * len(fields)):
                 continue
             # A subject's salary seems to decide all that the subject does, until two subjects earn the same.
             earlier = deciders.setdefault(column, [])

@@ -10,6 +10,8 @@ from gapless.codecs.table.rules.fields import Field
 
 # The share of rows that would break the ordering if the columns were unrelated.
 SOME_OVERLAP, WIDE_OVERLAP = 0.03, 0.3
+UNLIKE = 10  # the ratio of two spreads beyond which the columns measure different things
+NARROW = 0.003  # of the rows may break an ordering of numbers narrowly
 PRESSING = 0.04  # of the differences would be negative without a limit; 0.09 if they are uniform from zero
 # These bound the work, whatever the table's size.
 MOST_COLUMNS = 300
@@ -62,6 +64,10 @@ def _ordered(small: np.ndarray, large: np.ndarray, fields: tuple[Field, Field], 
         return True
     if fields[0].grid == fields[1].grid and unrelated > WIDE_OVERLAP and not broken:
         return True
+    spreads = np.ptp(np.quantile([small, large], [0.05, 0.95], axis=1), axis=0)
+    near = np.quantile(large - small, 0.5)  # a slip falls anywhere, and a tendency fails narrowly
+    if spreads.max() > UNLIKE * spreads.min() or ((small > large) & (small <= large + near)).sum() > NARROW * rows:
+        return False
     crossing = _crossing(large - small, max(fields[0].grid, fields[1].grid))
     if (positive := (small > 0) & (large > 0)).mean() > 0.5:
         crossing = min(crossing, _crossing(np.log(large[positive] / small[positive]), 0))
