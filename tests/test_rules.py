@@ -149,8 +149,6 @@ def test_a_rule_is_found_among_gaps_slips_and_noise_and_then_kept(kind, seed):
     assert np.array_equal(enforced[seen], table.values[seen])
     x = enforced[clean][:, own]
     reach = np.maximum(equation.tolerance(x), 1e-9)
-    if kind in (weighted, sales):  # two given cells may leave no exact answer on the grids
-        reach += (np.abs(equation.slopes(x)) * [table.fields[column].grid for column in own]).max(1) / 2
     assert (np.abs(equation.residual(x)) <= 1.01 * reach).all()
     for column in own:
         cells, field = enforced[~seen[:, column], column], table.fields[column]
@@ -195,7 +193,23 @@ def test_rules_settle_together_what_neither_does_alone():
     a, b, both, gap, price, cost = table.enforced(rng).T
     assert np.array_equal(a + b, both)
     assert np.array_equal(a - b, gap)
-    assert (a * price == cost).mean() > 0.95
+    assert (a * price == cost).mean() > 0.97
+
+
+def test_an_invoice_keeps_its_exact_sum_beside_its_rounded_tax():
+    rng = np.random.default_rng(0)
+    net = rng.lognormal(4, 1, 500).round(2)
+    tax = (0.19 * net).round(2)
+    table = Table(rng, net=(net, 0.01), tax=(tax, 0.01), gross=(net + tax, 0.01))
+    assert table.found == ["gross = net + tax", "tax = 0.19 * net"]
+    assert np.allclose(table.enforced(rng) @ [1, 1, -1], 0)
+
+
+def test_an_age_follows_from_two_dates():
+    rng = np.random.default_rng(0)
+    born, seen, date = rng.integers(-9000, 9000, 500), rng.integers(17000, 18000, 500), Field("time", DAY, unit=1e7)
+    table = Table(rng, born=(born * DAY, date), seen=(seen * DAY, date), age=((seen - born) // 365.25, 1))
+    assert table.found == ["age = (seen - born) in years, rounded down"]
 
 
 def test_a_slip_settles_nothing_beyond_the_bounds():

@@ -134,20 +134,19 @@ def find_rules(values: np.ndarray, fields: Sequence[Field], rng: np.random.Gener
         return Rules()
     equations = find_equations(values, fields, rng)
     linked = [set(equation.columns) for equation in equations]
-    sums = [set(equation.columns) for equation in equations if equation.form == "sum" or len(equation.columns) == 2]
     decisions = find_decisions(values, fields, rng)
     orderings = find_orderings(values, fields, rng)
     return Rules(
         equations=tuple(equations),
         decisions=tuple(each for each in decisions if {each.key, each.column} not in linked),
-        orderings=tuple(pair for pair in orderings if not any(_implied(pair, each, fields) for each in sums)),
+        orderings=tuple(pair for pair in orderings if not any(_implied(pair, each, fields) for each in linked)),
         fields={column: _with_spread(fields[column], values[:, column]) for column in sorted(set().union(*linked))},
         rounding_order=_rounding_order(equations, values, fields),
     )
 
 
 def _implied(pair: Ordering, columns: set[int], fields: Sequence[Field]) -> bool:
-    """A part is at most its total if the other parts cannot be negative."""
+    """Within one equation whose other columns cannot be negative, the equation says more."""
     return set(pair) <= columns and all(fields[column].bounds[0] >= 0 for column in columns - set(pair))
 
 

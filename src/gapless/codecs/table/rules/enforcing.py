@@ -10,6 +10,7 @@ from gapless.codecs.table.rules.fields import Field
 from gapless.codecs.table.rules.orderings import Ordering
 
 MOST_STEPS = 12  # a sum needs one, and one more for each bound that it meets; a product needs about five
+OFFSETS = sorted(range(-12, 13), key=abs)  # the steps from a guess among which an exact answer is sought
 SETTLED = 1e-9  # a step smaller than this many units ends a row's search
 
 
@@ -38,6 +39,7 @@ class Cluster:
         for column, field in enumerate(self.fields):
             rows = np.flatnonzero(free[:, column])
             x[rows] = self._project(x[rows], free[rows], low[rows], high[rows])
+            self._leave_exact_answers(x, rows, free, column, low, high)
             ordered = field.nearest(self._last(x[rows], free[rows], column), low[rows, column], high[rows, column])
             x[rows, column] = field.nearest(ordered, *field.bounds)
             free[:, column] = False
@@ -109,6 +111,31 @@ class Cluster:
                     overshot = moved[:, column] / x[:, column] < 0.25
                     moved[overshot, column] = x[overshot, column] / 4
         return moved
+
+    def _leave_exact_answers(
+        self, x: np.ndarray, rows: np.ndarray, free: np.ndarray, column: int, low: np.ndarray, high: np.ndarray
+    ) -> None:
+        """In place: the nearest step that leaves an exact equation's one other free cell an answer on its grid.
+
+        Of the counts near a guess, few divide a given total into a price in cents.
+        """
+        grid = self.fields[column].grid
+        for equation in (each for each in self.equations if grid and column in each.columns and not any(each.steps)):
+            own, movable = list(equation.columns), free[rows[:, None], equation.columns]
+            for other in (other for other in own[1:] if other != column and self.fields[other].grid):
+                left = rows[(movable.sum(1) == 2) & free[rows, other]]
+                for offset in OFFSETS:
+                    trial = x[left[:, None], own]
+                    tried = self.fields[column].nearest(
+                        x[left, column] + offset * grid, low[left, column], high[left, column]
+                    )
+                    trial[:, own.index(column)] = tried
+                    answer = equation.solve(trial, own.index(other))
+                    valid = self.fields[other].nearest(answer, low[left, other], high[left, other])
+                    exact = np.abs(answer - valid) < 1e-6 * self.fields[other].grid
+                    x[left[exact], column], left = tried[exact], left[~exact]
+                    if not len(left):
+                        break
 
     def _last(self, x: np.ndarray, free: np.ndarray, column: int) -> np.ndarray:
         """The column, solved wherever it is an equation's last free cell. Exact equations have the last word."""

@@ -50,7 +50,7 @@ def _ordered(small: np.ndarray, large: np.ndarray, fields: tuple[Field, Field], 
     """Times are ordered if they overlap and keep their order.
 
     Numbers of different kinds often do so by accident, such as a child's age and weight. They must also press
-    against the limit, or else share a grid, overlap widely and never cross.
+    against the limit, or else share a grid, overlap widely and cross by slips alone.
     """
     both = ~np.isnan(small + large)
     small, large = small[both], large[both]
@@ -62,12 +62,12 @@ def _ordered(small: np.ndarray, large: np.ndarray, fields: tuple[Field, Field], 
         return False
     if fields[0].kind == "time":
         return True
-    if fields[0].grid == fields[1].grid and unrelated > WIDE_OVERLAP and not broken:
-        return True
     spreads = np.ptp(np.quantile([small, large], [0.05, 0.95], axis=1), axis=0)
-    near = np.quantile(large - small, 0.5)  # a slip falls anywhere, and a tendency fails narrowly
-    if spreads.max() > UNLIKE * spreads.min() or ((small > large) & (small <= large + near)).sum() > NARROW * rows:
+    narrowly = ((small > large) & (small <= large + np.median(large - small))).sum()  # as a mere tendency fails
+    if spreads.max() > UNLIKE * spreads.min() or narrowly > NARROW * rows:
         return False
+    if fields[0].grid == fields[1].grid and unrelated > WIDE_OVERLAP and narrowly <= NARROW * rows / 3:
+        return True
     crossing = _crossing(large - small, max(fields[0].grid, fields[1].grid))
     if (positive := (small > 0) & (large > 0)).mean() > 0.5:
         crossing = min(crossing, _crossing(np.log(large[positive] / small[positive]), 0))

@@ -205,7 +205,7 @@ def _fourth_powers(correlations: np.ndarray) -> np.ndarray:
 
 
 def _independent(equations: list[Equation], sample: np.ndarray) -> list[Equation]:
-    """Without those that shorter ones imply: such a rule's gradient lies in the span of theirs."""
+    """Without those that exact or shorter ones imply: such a rule's gradient lies in the span of theirs."""
     if len(equations) < 2:
         return equations
     columns = sorted({column for equation in equations for column in equation.columns})
@@ -214,7 +214,9 @@ def _independent(equations: list[Equation], sample: np.ndarray) -> list[Equation
     spread[columns] = np.where(high > low, high - low, 1)
     kept: list[Equation] = []
     span = np.empty((0, sample.shape[1]))
-    for equation in sorted(equations, key=lambda each: (len(each.columns), np.count_nonzero(each.steps))):
+    for equation in sorted(
+        equations, key=lambda each: (any(each.steps), len(each.columns), np.count_nonzero(each.steps))
+    ):
         if any(set(equation.columns) == set(other.columns) and equation.form != other.form for other in kept):
             continue
         gradient, own = np.zeros(sample.shape[1]), list(equation.columns)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gapless.codecs.table.rules.chance import FALSE_FIND, convincing, most_slips
-from gapless.codecs.table.rules.equations import FLOAT_ERROR, Equation, Form
+from gapless.codecs.table.rules.equations import FLOAT_ERROR, PERIODS, Equation, Form
 from gapless.codecs.table.rules.fields import DAY, Field
 from gapless.codecs.table.rules.regression import Fit
 
@@ -161,7 +161,14 @@ def _plain_weights(proposal: Proposal) -> list[np.ndarray]:
     units = np.where(proposal.times & (proposal.grids % DAY == 0), DAY, 1.0)
     ratios = units[1:] / units[0]
     reaches = (np.maximum(radii, 0.01 * np.abs(weights)), radii)
-    return [*(np.array([*map(_simplest, weights * ratios, reach * ratios)]) / ratios for reach in reaches), weights]
+    plain = [np.array([*map(_simplest, weights * ratios, reach * ratios)]) / ratios for reach in reaches]
+    surest = int(np.argmin(radii))  # the parts of a mean, or the two dates of an age, share one weight
+    sizes = [
+        _simplest(abs(weights[surest]), radii[surest]),
+        *(1 / period for period in PERIODS if proposal.times.any()),
+    ]
+    shared = [np.sign(weights) * size for size in sizes[::-1] if (abs(np.abs(weights) - size) <= reaches[0]).all()]
+    return [*(shared if len(weights) > 1 else []), *plain, weights]
 
 
 def _simplest(value: float, radius: float) -> float:
