@@ -10,6 +10,7 @@ POINTS = 1_000  # evenly spaced order statistics, which stand for a longer colum
 LEAST_GAIN, LEAST_GAUSSIAN_GAIN = 0.6, 0.2
 SHIFT_COST = 0.15  # plain logarithms keep products linear, so another origin must earn its place
 SPIKE = 0.2  # of the rows on one value: a bent scale is then chosen on the others
+SPIKE_COST = 2.5  # and must gain so many times more, as an average of logarithms leans hard towards the spike
 SLIP_SHARE = 0.01  # of the rows, at each end; more are a part of the column
 PARTED = 1.5  # ranges; a misplaced decimal point is further, and a real extreme seldom is
 FEWEST_FOR_SLIPS = 12
@@ -43,7 +44,8 @@ def tame(ordered: np.ndarray, grid: float) -> Scale:
         bent = np.arcsinh((points - start) / knees[:, None])
         gains = np.log(points.std() / bent.std(1)) - np.log(np.hypot(sizes, knees[:, None])).mean(1)
         gain, place = gains.max() - SHIFT_COST * (start != 0), gains.argmax()
-        if gain > max(best, LEAST_GAUSSIAN_GAIN if _gaussian(bent[place], 1) and not spiked else LEAST_GAIN):
+        needed = (LEAST_GAUSSIAN_GAIN if _gaussian(bent[place], 1) else LEAST_GAIN) * (SPIKE_COST if spiked else 1)
+        if gain > max(best, needed):
             best, origin, knee = gain, start, float(knees[place])
     if knee is None:
         return straight(ordered)
