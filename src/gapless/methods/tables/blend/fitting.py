@@ -14,7 +14,7 @@ from gapless.codecs.layout import Layout
 from gapless.methods.base import State
 from gapless.methods.linear.factors import Factors
 from gapless.methods.linear.gaussian import Gaussian, fit_linear
-from gapless.methods.tables.blend import trees
+from gapless.methods.tables.blend import kernel, trees
 from gapless.methods.tables.blend.corrections import fit_corrections
 from gapless.methods.tables.blend.doubt import signs_of_doubt
 from gapless.methods.tables.blend.masked_mlp import MaskedMlp
@@ -29,6 +29,7 @@ RIDGE = 0.5  # rows of prior for each column, as for `mice`
 GAUSSIAN_ROWS, GAUSSIAN_CELLS, MOST_ROUNDS = 10_000, 2e6, 15  # EM's rows, and the cells that all its rounds may visit
 TREE_CELLS, TREE_COLUMNS = 60_000, 100  # in larger tables the trees cost more than they add
 TRIAL_TREES, FINAL_TREES = 12, 40  # for the weights, and for the fills
+LABEL_NOISE = 0.25  # the Gaussian cannot tell it, since a label's indicators explain each other
 LESSON_SHARE = 0.15  # of a donor's cells, hidden for the voters to learn on
 LESSON_ROWS, LESSON_CELLS = (1_000, 16_000), 400_000
 
@@ -46,7 +47,7 @@ def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) 
         smooth = parts.smooth(rest)
         parts = replace(parts, completed=parts.complete(rest, 0.25 * smooth[0] + 0.75 * smooth[1]))
         _teach_voters(parts, run, rng)
-    trial = replace(parts, forests=_trees(layout, rest, parts.completed, TRIAL_TREES, run, rng))
+    trial = replace(parts, extras=_extras(parts, TRIAL_TREES, run, rng))
     with computing(run):
         guesses = trial.guesses(rest, smooth, np.arange(len(rest)), dissent=True)
     weights, shared = (blend_weights(layout, wide, truth) for wide in (guesses.wide, guesses.wide[:2]))
@@ -59,7 +60,7 @@ def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) 
     return {
         **weights_of(network, "network"),
         **weights_of(parts.voters, "voters"),
-        **_trees(layout, donors, completed, FINAL_TREES, run, rng),
+        **_extras(replace(parts, observed=donors, completed=completed), FINAL_TREES, run, rng),
         **asdict(gaussian),
         **fit_corrections(layout, gaussian, donors, held, guess, smooth[0][:, layout.starts]),
         "rows": np.array(len(donors)),
@@ -102,12 +103,18 @@ def _best_gaussian(
     return model, ridge
 
 
-def _trees(
-    layout: Layout, x: np.ndarray, completed: np.ndarray, count: int, run: Run, rng: np.random.Generator
-) -> trees.Arrays:
+def _extras(parts: Parts, count: int, run: Run, rng: np.random.Generator) -> State:
+    """So many trees for each column, and the kernel regression, as far as the table is small enough for them."""
+    layout, x = parts.layout, parts.observed
     if len(x) * len(layout.owner) > TREE_CELLS or x.shape[1] > TREE_COLUMNS or run.effort < 0.1:
         return {}
-    return trees.grow(layout, x, completed, max(2, round(count * run.effort)), rng)
+    extras = trees.grow(layout, x, parts.completed, max(2, round(count * run.effort)), rng)
+    if len(x) <= kernel.MOST_ROWS and isinstance(gaussian := parts.gaussian, Gaussian):
+        unexplained = 1 / (gaussian.precision.diagonal() * gaussian.covariance.diagonal())[layout.starts]
+        extras["kernel"] = kernel.fit(
+            layout, x, parts.completed, np.where(layout.categorical, LABEL_NOISE, unexplained)
+        )
+    return extras
 
 
 def _teach_voters(parts: Parts, run: Run, rng: np.random.Generator) -> None:

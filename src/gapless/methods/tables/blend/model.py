@@ -41,7 +41,7 @@ class Blend:
             restore(lambda: Voters(self.layout), state, self.run, "voters") if "donors" in state else None,
             state.get("donors"),
             state.get("completed"),
-            {name: array for name, array in state.items() if name.startswith("trees.")},
+            {name: array for name, array in state.items() if name.startswith(("trees.", "kernel"))},
             pick_device(self.run.device),
         )
 

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from gapless.base.threads import slices
 from gapless.codecs.layout import Layout
+from gapless.methods.base import State
 from gapless.methods.linear.factors import Factors
 from gapless.methods.linear.gaussian import Gaussian
-from gapless.methods.tables.blend import trees
+from gapless.methods.tables.blend import kernel, trees
 from gapless.methods.tables.blend.search import VOTERS, Search
 from gapless.methods.tables.blend.voters import Donors
 
@@ -21,7 +22,7 @@ NETWORK_ROWS, BALLOTS = 4_096, 2**18  # at a time, so that the work stays in the
 
 @dataclass(frozen=True)
 class Guesses:
-    wide: np.ndarray  # (parts, rows, one-hot columns): the Gaussian's, the network's, the voters' and the trees'
+    wide: np.ndarray  # (parts, rows, one-hot columns): the Gaussian's, the network's, the voters', and the extras'
     many: np.ndarray | None = None  # the voters' labels for the columns with more levels than indicators
     dissent: np.ndarray | None = None  # (rows, columns): how far the voters lie from their own vote
 
@@ -40,7 +41,7 @@ class Parts:
     voters: Any
     observed: Any  # the donors, with their gaps
     completed: Any
-    forests: trees.Arrays
+    extras: State  # a small table's trees and kernel weights
     device: torch.device
 
     @cached_property
@@ -75,9 +76,11 @@ class Parts:
         ]
         voted, many, *rest = (torch.cat(pieces).cpu().numpy() for pieces in zip(*votes, strict=True))
         guesses = [*smooth, voted]
-        if self.forests:  # trees need complete rows, which a fixed mix of the others gives
+        if self.extras:  # these need complete rows, which a fixed mix of the others gives
             first = self.complete(x, (guesses[0] + guesses[1] + 2 * voted) / 4, many)
-            guesses.append(trees.predict(self.forests, self.layout, first, np.isnan(x)))
+            guesses.append(trees.predict(self.extras, self.layout, first, np.isnan(x)))
+            if "kernel" in self.extras:
+                guesses.append(kernel.predict(self.extras["kernel"], self.completed, self.layout, first, np.isnan(x)))
         return Guesses(np.stack(guesses), many, *rest)
 
     def complete(self, x: np.ndarray, wide: np.ndarray, many: np.ndarray | None = None) -> np.ndarray:
