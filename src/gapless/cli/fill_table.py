@@ -1,5 +1,6 @@
 """`gapless fill` on a table file."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -27,7 +28,7 @@ from gapless.formats.table.files import TableFile, open_table, write_table
 from gapless.formats.table.suffixes import require_writable, table_suffix
 from gapless.model import Model
 from gapless.trust.errors import column_errors
-from gapless.trust.intervals import Calibration
+from gapless.trust.intervals import Calibration, Judged
 from gapless.trust.summary import Summary
 
 SAMPLE_ROWS = 50_000
@@ -113,8 +114,12 @@ class TableJob:
     def _page(self, model: Model, summary: Summary) -> str:
         from gapless.report.fill_page import render_fill
 
-        shown = self.sample.iloc[:: -(-len(self.sample) // SHOWN_ROWS)]
-        return render_fill(self.options.input.name, summary, shown, model.fill(shown))
+        stride = 1 if model.context else -(-len(self.sample) // SHOWN_ROWS)  # a series needs its neighbours
+        shown, level, cells = self.sample.iloc[::stride].head(SHOWN_ROWS), self.options.level, None
+        assert isinstance(model.codec, FrameCodec)
+        with suppress(InputError):  # a method or a table that gives no intervals gets the page without them
+            cells = Judged.of(model, model.codec.read(shown), Calibration.of(model, level)).cells()
+        return render_fill(self.options.input.name, summary, shown, model.fill(shown), cells, level)
 
 
 def _kinds_at_fit(model: Model) -> tuple[dict[str, list[str]], set[str]]:
