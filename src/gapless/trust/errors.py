@@ -59,7 +59,7 @@ def column_errors(model: Model, sample: pd.DataFrame, refit: bool) -> dict[int, 
         truth, guess, unit = held.truth[cells], held.guess[cells], ""
         if isinstance(column, Number):
             guesses = column.decode(guess), column.domain.scale.decode(np.median(seen if len(seen) else truth))
-            losses = np.abs(np.stack(np.broadcast_arrays(*guesses)) - column.domain.scale.decode(truth))
+            losses = np.abs(np.stack(np.broadcast_arrays(*guesses)) - column.decode(truth))
             unit, size = _unit(column, losses[1].mean())
             losses /= size
         else:

@@ -73,9 +73,9 @@ class Summary:
         names = [
             column.name if column.name.isprintable() and column.name else repr(column.name) for column in self.columns
         ]
-        width = min(WIDEST_NAME, max(map(len, names)))
+        width, cells = min(WIDEST_NAME, max(map(len, names))), sum(column.filled for column in self.columns)
         return [
             *(f"{name:<{width}}  {column}" for name, column in zip(names, self.columns, strict=True)),
             *(f"Rule: {rule if rule.isprintable() else repr(rule)}" for rule in self.rules),
-            f"Filled {sum(column.filled for column in self.columns):,} cells in {self.rows:,} rows.",
+            f"Filled {cells:,} cell{'s' * (cells != 1)} in {self.rows:,} row{'s' * (self.rows != 1)}.",
         ]
