@@ -18,8 +18,8 @@ def _blas() -> ThreadpoolController:
 
 def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map`, in order, on the threads that BLAS would have used, so `OMP_NUM_THREADS` is obeyed."""
-    threads = min((library["num_threads"] for library in _blas().info()), default=1)
-    if threads == 1 or len(items) == 1:
+    threads = min((library["num_threads"] for library in _blas().info()), default=1) if len(items) > 1 else 1
+    if threads == 1:
         yield from map(work, items)
         return
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:

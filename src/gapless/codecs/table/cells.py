@@ -32,8 +32,8 @@ def with_cells(table: Table, columns: list[pd.Series], cells: Mapping[int, tuple
             array[rows, place] = values
         return array
     new = {place: _put(column, *cells[place]) if place in cells else column for place, column in enumerate(columns)}
-    frame = pd.DataFrame(new, table.index).set_axis(table.columns, axis=1)
-    frame.attrs = table.attrs
+    frame = pd.DataFrame(new, table.index, copy=False)  # pandas copies a shared column when either side writes to it
+    frame.columns, frame.attrs = table.columns, table.attrs
     return frame
 
 

@@ -110,12 +110,12 @@ class Labelled(BaseModel, frozen=True):
         if not self.labels:
             return np.full(len(column), np.nan)
         ranks = {text_of(label): rank for rank, label in enumerate(self.labels) if label is not None}
-        codes, labels = pd.factorize(column.array)
-        return np.array([*(ranks.get(text_of(label), np.nan) for label in labels.tolist()), np.nan])[codes]
+        codes, labels = _distinct(column)
+        return np.array([*(ranks.get(text_of(label), np.nan) for label in labels), np.nan])[codes]
 
     def typed(self, values: np.ndarray, column: pd.Series) -> Any:
-        own = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else pd.factorize(column.array)[1]
-        by_text = {text_of(label): label for label in own.tolist()}
+        own = column.cat.categories.tolist() if isinstance(column.dtype, pd.CategoricalDtype) else _distinct(column)[1]
+        by_text = {text_of(label): label for label in own}
         labels = [None if label is None else by_text.get(text_of(label), label) for label in self.labels]
         return np.fromiter(labels, object, len(labels))[values.astype(int)]
 
@@ -177,6 +177,12 @@ class Passed(Labelled, frozen=True):
 
 
 Column = Annotated[Number | Category | Withheld | Passed, Field(discriminator="kind")]
+
+
+def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each row's place among the distinct values, or -1; and those values."""
+    codes, labels = column.array.factorize()
+    return codes, labels.to_numpy(object).tolist()
 
 
 def text_of(label: object) -> str:

@@ -18,7 +18,7 @@ Calendar = Literal["ymd", "ym", "months", "month-ends"]
 
 def content_of(column: pd.Series) -> str:
     """pandas' word for what the observed values are."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
+    if column.dtype.kind in "fiu":
         return "floating"
     if isinstance(column.dtype, pd.StringDtype):
         return "string"
@@ -27,13 +27,12 @@ def content_of(column: pd.Series) -> str:
 
 def as_floats(column: pd.Series, kind: str) -> np.ndarray:
     content = content_of(column)
-    if (content in TIMES) != (kind == "time") or content not in NUMBERS | TIMES:
-        if column.isna().all():
-            return np.full(len(column), np.nan)
-        if (content in TIMES) != (kind == "time"):
-            raise InputError(f"column {column.name!r} held {kind}s at fit, and now holds {column.dtype}")
+    if content not in (TIMES if kind == "time" else NUMBERS) and column.isna().all():
+        return np.full(len(column), np.nan)
+    if (content in TIMES) != (kind == "time"):
+        raise InputError(f"column {column.name!r} held {kind}s at fit, and now holds {column.dtype}")
     try:
-        values = (_seconds(column, content) if kind == "time" else column).to_numpy(np.float64, na_value=np.nan)
+        values = (_seconds(column, content) if kind == "time" else column).array.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"column {column.name!r} should hold {kind}s: {error}") from error
     if np.isinf(values).any():
