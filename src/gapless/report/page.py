@@ -1,12 +1,10 @@
 """The self-contained HTML page and the Markdown report, from one description of the results."""
 
-import base64
 from dataclasses import dataclass, field
-
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from gapless.report import verdicts
 from gapless.report.columns import ColumnView
+from gapless.report.templating import render_template
 from gapless.scores.boards import MEASURES, Board
 
 
@@ -40,17 +38,9 @@ class Section:
 
 def render(template: str, sections: list[Section], setting: str) -> str:
     """`template` is page.html or report.md, and `setting` says how the figures were made."""
-    environment = Environment(
-        loader=PackageLoader("gapless.report"),
-        autoescape=select_autoescape(),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     boards = [board for section in sections for board in section.boards]
-    return environment.get_template(template).render(
+    return render_template(
+        template,
         answer=verdicts.overall(boards),
         sections=sections,
         boards=boards,
