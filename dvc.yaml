@@ -35,8 +35,8 @@ stages:
       <<: *prepare
       params: [seed, scale, score_on, splits, "tables.${key}"]
       deps: [stages/prepare_data.py, *stages, *package, *base, *params, *folders, *names,
-        *layout, *domain, *table-codec, src/gapless/experiments/datasets.py, src/gapless/experiments/table_sets.py,
-        src/gapless/formats/table, "${item.path}"]
+        *layout, *domain, *table-codec, *output, src/gapless/experiments/datasets.py,
+        src/gapless/experiments/table_sets.py, src/gapless/formats/table, "${item.path}"]
 
   inject-missingness:
     foreach: ${images}
@@ -122,35 +122,44 @@ stages:
       deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
         *model, *method, *layout, *domain, *store, *output, *table-codec, *fill, *knn, *mice, *linear, *mean,
         "data/benchmark/${key}/incomplete"]
+  # Through these two, a method in a matrix depends on something that the others there do not.
+  digest-dynamics:
+    cmd: ${python} -m stages.digest dynamics
+    params: [dynamics]
+    deps: [stages/digest.py, *stages, *package, *base, *params, *folders, *names, src/gapless/project/template.py]
+    outs: [data/digests/dynamics]
+  digest-auto-table:
+    cmd: ${python} -m stages.digest source
+    deps: [stages/digest.py, *stages, *package, *base, *params, *folders, *names, src/gapless/project/template.py,
+      src/gapless/methods/tables]
+    outs: [data/digests/source]
   fill: &fill-images
     matrix: {dataset: "${images}", method: "${incomplete.images.methods}"}
     cmd: ${python} -m stages.fit_and_fill ${item.dataset} ${item.method}
-    params: [seed, device, missing_rate, incomplete.images.effort, "${item.method}"]
+    params: [seed, device, incomplete.images.effort, "${item.method}"]
     deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
       *model, *method, *layout, *domain, *store, *output, *image-codec, *fill, *nets, *network, *dynamics, *knn,
-      *masked, *hiding, *holes, src/gapless/methods/auto.py, "data/benchmark/${item.dataset}/incomplete"]
+      *masked, *hiding, *holes, src/gapless/methods/auto.py, "data/digests/dynamics/${item.method}",
+      "data/benchmark/${item.dataset}/incomplete"]
     outs: ["data/results/${item.dataset}/incomplete/${item.method}"]
-  digest-auto-table:  # lets auto's table stages, alone in their matrix, depend on its folders
-    cmd: ${python} -m stages.digest_auto
-    deps: [stages/digest_auto.py, *stages, *package, *base, *params, *folders, *names,
-      src/gapless/project/template.py, src/gapless/methods/tables]
-    outs: [data/digests]
   fill-table:
     <<: *fill-images
     matrix: {dataset: "${tables}", method: "${incomplete.tables.methods}"}
-    params: [seed, device, missing_rate, incomplete.tables.effort, "${item.method}"]
+    params: [seed, device, incomplete.tables.effort, "${item.method}"]
     deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
       *model, *method, *layout, *domain, *store, *output, *table-codec, *fill, *nets, *network, *dynamics, *knn,
-      *linear, src/gapless/methods/auto.py, src/gapless/methods/tables/miceforest.py, "data/digests/${item.method}",
+      *linear, src/gapless/methods/auto.py, src/gapless/methods/tables/miceforest.py,
+      "data/digests/source/${item.method}", "data/digests/dynamics/${item.method}",
       "data/benchmark/${item.dataset}/incomplete"]
   import-fill:
     foreach: ${external}
     do:
       cmd: ${python} -m stages.import_fill ${key}
+      params: [seed, "external.${key}"]
       deps: [stages/import_fill.py, *stages, *package, *base, *params, *folders, *names,
-        *layout, *domain, *table-codec, src/gapless/formats/table, src/gapless/project/external.py,
-        "data/benchmark/${item.dataset}/incomplete", "${item.path}"]
-      outs: ["data/results/${item.dataset}/incomplete/${key}"]
+        *model, *method, *store, *output, *fill, src/gapless/codecs, src/gapless/formats/table,
+        src/gapless/methods/foreign.py, src/gapless/project/external.py, data/benchmark, "${item.path}"]
+      outs: ["data/results/external-fills/${key}"]
 
   train-annmind:
     foreach: ${images}
@@ -186,6 +195,29 @@ stages:
         *model, *method, *layout, *domain, *store, *output, *table-codec, *classify, *predictions, *nets, *classifiers,
         "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete/knn",
         "data/results/${key}/incomplete/mice", "data/results/${key}/incomplete/mean"]
+  train-on-fill: &train-on-fill
+    matrix: {dataset: "${images}", method: "${incomplete.images.methods}"}
+    cmd: ${python} -m stages.train_on_fill ${item.method} ${item.dataset}
+    params: [seed, device, classifier]
+    deps: [stages/train_on_fill.py, *stages, *package, *base, *params, *folders, *names,
+      *model, *method, *layout, *domain, *store, *output, *image-codec, *classify, *predictions, *nets, *classifiers,
+      "data/benchmark/${item.dataset}/incomplete", "data/results/${item.dataset}/incomplete/${item.method}"]
+    outs: ["data/results/${item.dataset}/on-${item.method}.npz"]
+  train-on-fill-table:
+    <<: *train-on-fill
+    matrix: {dataset: "${tables}", method: "${incomplete.tables.methods}"}
+    deps: [stages/train_on_fill.py, *stages, *package, *base, *params, *folders, *names,
+      *model, *method, *layout, *domain, *store, *output, *table-codec, *classify, *predictions, *nets, *classifiers,
+      "data/benchmark/${item.dataset}/incomplete", "data/results/${item.dataset}/incomplete/${item.method}"]
+  train-on-import:
+    foreach: ${external}
+    do:
+      cmd: ${python} -m stages.train_on_fill ${key}
+      params: [seed, device, classifier]
+      deps: [stages/train_on_fill.py, *stages, *package, *base, *params, *folders, *names,
+        *model, *method, *store, *output, src/gapless/codecs, *classify, *predictions, *nets, *classifiers,
+        data/benchmark, "data/results/external-fills/${key}"]
+      outs: ["data/results/external-predictions/${key}"]
 
   train-judge:
     foreach: ${images}
@@ -226,7 +258,10 @@ stages:
       - metrics/report.html: {cache: false}
       - metrics/intervals.json: {cache: false}
       - metrics/curves.csv: {cache: false}
+      - metrics/scores.csv: {cache: false}
       - metrics/figures: {cache: false}
 
 plots:
+  - metrics/scores.csv: {template: stages/scores.vega.json, x: score, y: method, title: Scores}
+  - metrics/figures
   - metrics/curves.csv: {template: stages/curves.vega.json, x: epoch, y: loss, title: Learning curves}

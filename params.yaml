@@ -1,6 +1,6 @@
 # docs/pipeline.md describes every key. Override one with `dvc exp run -S key=value`.
 seed: 0
-missing_rate: 0.2   # the share of values hidden, in every experiment
+missing_rate: 0.2  # the share of values hidden, in every experiment
 scale: sample       # or full
 score_on: test      # or validation, a sixth of the training data: use that while tuning
 device: auto        # or cpu, cuda
@@ -19,11 +19,20 @@ splits: {folds: 5, enough_rows: 1500}
 incomplete:
   images: {mechanism: localized, methods: [unet], effort: 0.5}
   tables: {mechanism: mcar, methods: [miceforest, auto], effort: 1.0}
-# Fills made by other tools, such as r_mice: {dataset: pima, path: data/own/r_mice}
+# Other people's methods. For example, in place of the {}:
+#   soft: {path: examples/soft_impute.py, class: SoftImpute, experiments: [square, incomplete]}
+#   r_mice: {path: examples/mice.R, command: Rscript examples/mice.R, dataset: pima}
 external: {}
 
 dae: {width: 8, latent: 32, sigma: 0.6, epochs: 6, batch: 100, rate: 0.006}
-wae: {width: 8, latent: 32, sigma: 0.5, penalty: 10.0, epochs: 6, batch: 100, rate: 0.006}
+wae:
+  width: 8
+  latent: 32
+  sigma: 0.5
+  penalty: 10.0
+  epochs: 6
+  batch: 100
+  rate: 0.006
 dynamics: {step: 1.0, start: knn, tolerance: 0.002, horizon: 100}  # the paper's: step 0.001, start noise
 ce: {width: 16, epochs: 7, batch: 64, rate: 0.006}
 unet: {width: 24, depth: 1, denoise: 0.1, epochs: 7.5, batch: 64, rate: 0.01}
@@ -32,7 +41,13 @@ mice: {ridge: 0.5}
 miceforest: {iterations: 5}
 auto: {}
 
-classifier: {network: shallow, hidden: 784, epochs: 10, dropout: 0.25, mask: false, rescale: false}
+classifier:
+  network: shallow
+  hidden: 784
+  epochs: 10
+  dropout: 0.25
+  mask: false
+  rescale: false
 judge: {network: conv, epochs: 2}   # says whether a filled image is recognised
 draws: {images: 100, each: 8}
 figure1: {datasets: [mnist], classes: [0, 1, 2], width: 8, epochs: 8}

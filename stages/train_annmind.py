@@ -7,7 +7,8 @@ from stages import run
 
 
 def main(params: Params, dataset: str) -> None:
-    write_predictions(dataset, "annmind", {"annmind": folders.benchmark(dataset, "incomplete")}, params)
+    sources = {"annmind": folders.benchmark(dataset, "incomplete")}
+    write_predictions(dataset, folders.result_file(dataset, "annmind"), sources, params)
 
 
 if __name__ == "__main__":

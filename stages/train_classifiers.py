@@ -11,7 +11,7 @@ def main(params: Params, dataset: str) -> None:
     sources = {"complete": folders.prepared(dataset), "listwise": holed}
     sources |= {method: folders.fills(dataset, "incomplete", method) for method in BASELINES}
     sources |= {"boosting": holed} if dataset in params.tables else {}
-    write_predictions(dataset, "classifiers", sources, params)
+    write_predictions(dataset, folders.result_file(dataset, "classifiers"), sources, params)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ def main(params: Params, dataset: str) -> None:
     judge = untrained_judge(images, len(prepared.about["classes"]), params.judge, params.run())
     if prepared.about["classes"]:
         judge.fit(images.reshape(len(images), -1)[labels >= 0], labels[labels >= 0])
-    folders.write_arrays(dataset, "judge", judge.state)
+    folders.write_arrays(folders.result_file(dataset, "judge"), judge.state)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def main(params: Params, dataset: str) -> None:
             f"figure1.classes is {settings.classes}; allowed for {dataset}: {np.unique(labels[labels >= 0]).tolist()}"
         )
     result = latent_dynamics(images[chosen], labels[chosen], settings.width, settings.epochs, params.run())
-    folders.write_arrays(dataset, "latent", result)
+    folders.write_arrays(folders.result_file(dataset, "latent"), result)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from gapless.base.settings import Settings
 from gapless.base.sources import Images, Splits, Table
 from gapless.experiments.datasets import Extent
 from gapless.experiments.image_sets import load_images
-from gapless.experiments.incomplete.comparison import Comparison, compare
+from gapless.experiments.incomplete.comparison import Comparison, Entrant, compare
 from gapless.experiments.table_sets import load_table
 from gapless.predictors.network import PredictorSettings
 from gapless.project.params import Name, Rate
@@ -62,11 +62,11 @@ def main() -> None:
             dataset,
             point.mechanism[kind],
             point.missing_rate,
-            Comparison(study.imputers[kind], networks, Run(point.seed)),
+            Comparison({method: Entrant(method) for method in study.imputers[kind]}, networks, Run(point.seed)),
         )
         errors = {"error": result.boards[0].values} if result.boards else {}
         results[name] = errors | {network: board.values for network, board in result.accuracy.items()}
-    Path("sweep/study.json").write_text(json.dumps(results, indent=1) + "\n")
+    Path("sweep/study.json").write_text(json.dumps(results, indent=1) + "\n", newline="\n")
 
 
 if __name__ == "__main__":

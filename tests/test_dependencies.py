@@ -50,10 +50,10 @@ def imports_of(module, never):
 def loaded(name, command):
     """The source files that a stage loads, with those of the methods that its command names."""
     _, _, script, *words = command.split()
-    never = TABLE_CODE if "mnist" in name else IMAGE_CODE if "pima" in name or "theirs" in name else "^$"
+    never = TABLE_CODE if "mnist" in name else IMAGE_CODE if "pima" in name else "^$"
     never += r"|\.knn\b" if name.startswith("train") else ""
     never += f"|{IMAGE_CODE}|{TABLE_CODE}" if name == "report" else ""
-    named = [*words, *["unet"] * ("mnist-auto" in name)]
+    named = [*words, *["unet"] * ("mnist-auto" in name)] * (script != "stages.train_on_fill")
     needed = {script, *(f"gapless.methods.{methods.MODULES[word]}" for word in named if word in methods.MODULES)}
     while more := set().union(*(imports_of(module, never) for module in needed)) - needed:
         needed |= more
@@ -71,7 +71,7 @@ def stages_of(folder, changes):
 def test_a_stage_lists_the_source_that_it_loads(tmp_path):
     stages, unlisted = stages_of(tmp_path, EVERY_METHOD), {}
     for name, (command, deps) in stages.items():
-        deps = deps + (stages["digest-auto-table"][1] if ROOT / "data/digests/auto" in deps else [])
+        deps = deps + (stages["digest-auto-table"][1] if ROOT / "data/digests/source/auto" in deps else [])
         if missed := [file for file in loaded(name, command) if not any(map(file.is_relative_to, deps))]:
             unlisted[name] = [str(file.relative_to(ROOT)) for file in missed]
         assert all(dep.exists() for dep in deps if dep.is_relative_to(PACKAGE)), name

@@ -33,3 +33,14 @@ def test_a_users_table_runs_and_stays_out_of_git(gapless):
     Path("study/another.CSV").touch()
     untracked = subprocess.check_output(["git", "status", "--porcelain", "-uall"], cwd="study", text=True)
     assert "params.yaml" in untracked and ".csv" not in untracked.lower()
+
+
+def test_an_upgrade_renews_the_stages_and_keeps_the_params(gapless):
+    gapless("init", "study")
+    new = {name: Path("study", name).read_text() for name in ("dvc.yaml", "stages/train.py")}
+    for name in (*new, "params.yaml", "stages/mine.py"):
+        Path("study", name).write_text("# older")
+    assert gapless("init", "study", "--upgrade")[0] == 0
+    assert {name: Path("study", name).read_text() for name in new} == new
+    assert Path("study/params.yaml").read_text() == Path("study/stages/mine.py").read_text() == "# older"
+    refused(gapless("init", ".", "--upgrade"), "`gapless init` wrote")

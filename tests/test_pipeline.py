@@ -41,6 +41,9 @@ class Project:
     def stages_run(self, command):
         return set(re.findall(r"Running stage '(.+?)'", self.run(command).replace("@mnist", "")))
 
+    def review(self, fails=False):
+        return self.run(f"make -s -o .venv/ready review BIN={Path(sys.executable).parent}", fails)
+
     def metrics(self):
         return {
             name: json.loads((self.path / f"metrics/{name}.json").read_text())
@@ -77,6 +80,10 @@ def test_a_new_rate_reruns_what_it_must_and_going_back_only_the_report(project):
     }
     assert all(project.metrics()[name] != values for name, values in before.items())
     assert len(json.loads(project.run("dvc metrics diff --json"))) == 3
+    assert project.run("git diff --numstat params.yaml").split()[:2] == ["1", "1"]
+    assert project.review().startswith("## Against main\n\n**The task changed: `missing_rate` from 0.2 to 0.35.**")
+    report = (project.path / "metrics/report.md").read_text()
+    assert "The hole is 17x17 pixels" in report and "| paper |" not in report
     assert project.stages_run("dvc exp run -S missing_rate=0.2") == {"report"}
     assert project.metrics() == before
 
@@ -89,9 +96,26 @@ def test_review_names_the_one_method_that_a_branch_harms(project):
     )
     assert "src/gapless/methods/images/ce.py: modified" in project.run("python -m gapless.project.stale", fails=True)
     assert project.stages_run("dvc repro") == {"train-ce", "impute-masked-ce", "evaluate", "report"}
-    review = project.run(f"make -s -o .venv/ready review BIN={Path(sys.executable).parent}", fails=True)
-    assert "**Regression: ce.**" in review and "mnist.ce" in review
+    review = project.review(fails=True)
+    assert "**Regression: ce.**" in review and review.count("| table1 | mnist | ce |") == 1
     assert not re.search(r"\b(dae|wae|unet|knn|mice|mean|annmind)\b", review)
+
+
+def test_review_reports_a_failure_of_dvc_itself(project):
+    project.run("git checkout -qf main && echo 'stages: [' > dvc.yaml")
+    assert "`dvc params diff` failed" in project.review(fails=True)
+
+
+def test_a_method_of_ones_own_reaches_table_1_and_nothing_else_reruns(project):
+    project.run("git checkout -qf main && dvc checkout && touch src/gapless/base/.DS_Store")
+    entry = {"path": "examples/soft_impute.py", "class": "SoftImpute", "experiments": ["square", "incomplete"]}
+    set_params(project.path / "params.yaml", {"external.soft": entry | {"settings": {"rounds": 5}}})
+    assert project.stages_run("dvc repro") == {"import-fill@soft", "train-on-import@soft", "evaluate", "report"}
+    scores = {name: values["mnist"] for name, values in project.metrics().items()}
+    assert scores["imputation"]["soft"] < scores["imputation"]["mean"] and "soft" in scores["accuracy"]
+    assert f"| `soft` | {scores['table1']['soft']:.4f}" in (project.path / "metrics/report.md").read_text()
+    status = project.run("echo '# edited' >> examples/soft_impute.py && dvc status --json")
+    assert list(json.loads(status)) == ["import-fill@soft"]
 
 
 def test_a_bad_param_stops_the_first_stage(project):

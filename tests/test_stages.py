@@ -2,6 +2,8 @@
 
 import importlib
 import json
+import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -38,6 +40,9 @@ def project(tmp_path, monkeypatch):
         ({"incomplete.tables.methods": ["magic"]}, "unknown method 'magic'; allowed: auto"),
         ({"incomplete.tables.methods": ["unet"]}, "'unet' does not take tables"),
         ({"incomplete.images.mechanism": "mar"}, "'mar' is unknown; allowed: square, mcar, localized"),
+        ({"external.knn": {"path": "x.py", "class": "X"}}, "external.knn: one of our own methods has this name"),
+        ({"external.x": {"path": "x.py"}}, "external.x: give a class or a command"),
+        ({"external.x": {"path": "x.py", "clas": "X"}}, "unknown key 'clas'; allowed: path, class, settings"),
         ({"tables.a;b": {"path": "x"}}, "tables.a;b: this name is used in commands"),
     ],
 )
@@ -64,6 +69,12 @@ def run_table_stages(project, changes, before_scoring=lambda: None):
     project("train_annmind", "mine")
     project("train_classifiers", "mine")
     before_scoring()
+    for method in (params := Params.read()).incomplete.tables.methods:
+        project("fit_and_fill", "mine", method)
+        project("train_on_fill", method, "mine")
+    for name in params.external:
+        project("import_fill", name)
+        project("train_on_fill", name)
     project("evaluate")
     project("report")
     return {name: json.loads(Path(f"metrics/{name}.json").read_text()) for name in ("table1", "imputation", "accuracy")}
@@ -97,6 +108,7 @@ def test_a_fill_made_elsewhere_is_checked_and_ranked(project):
 
     metrics = run_table_stages(project, {"external": {"r_mice": {"dataset": "mine", "path": "theirs"}}}, hand_in)
     assert metrics["imputation"]["mine"]["r_mice"] == metrics["imputation"]["mine"]["mice"]
+    assert "r_mice" not in metrics["accuracy"]["mine"]  # it filled no training rows
     for change, message in (
         (lambda table: table.assign(size=table["size"] + 1), "differs from the observed values in column 'size'"),
         (lambda table: table.assign(colour=table["colour"].shift()), "still has gaps in column 'colour'"),
@@ -104,3 +116,32 @@ def test_a_fill_made_elsewhere_is_checked_and_ranked(project):
     ):
         with pytest.raises(InputError, match=message):
             hand_in(change)
+
+
+def test_compare_and_the_pipeline_give_the_same_scores(project, gapless):
+    changes = {"seed": 3, "splits.enough_rows": 1500, "classifier": {}, "incomplete.tables.methods": ["dae"]}
+    soft = {"path": "examples/soft_impute.py", "class": "SoftImpute", "settings": {"shrink": 0.3}}
+    metrics = run_table_stages(project, changes | {"dae": {"epochs": 1}, "external.soft": soft})
+    names = {"dae(epochs=1)": "dae", "examples/soft_impute.py:SoftImpute(shrink=0.3)": "soft"}
+    out = gapless("compare", "mine.csv", "--target", "big", "--seed", 3, "--methods", "knn", "mice", "mean", *names)[1]
+    for file, title in (("imputation", "Fill error"), ("accuracy", "Accuracy")):
+        rows = re.findall(r"\n  (\S+) +(\d\.\d+)", out.partition(f"\n{title}.")[2].partition("\n\n")[0])
+        scores = {names.get(name, name): float(value) for name, value in rows}
+        assert scores == pytest.approx(metrics[file]["mine"], abs=6e-5) and {"soft", "dae"} < set(scores)
+
+
+def test_the_dynamics_apply_to_incomplete_data(project):
+    changes = {"incomplete.tables.methods": ["dae"], "dae.epochs": 1, "dynamics": {"start": "mean", "horizon": 0}}
+    errors = run_table_stages(project, changes | {"tables.mine": {"path": "mine.csv"}})["imputation"]["mine"]
+    assert errors["dae"] == pytest.approx(errors["mean"], abs=0.01)
+
+
+@pytest.mark.skipif(shutil.which("Rscript") is None, reason="needs R with mice")
+def test_rs_mice_joins_through_a_command(project):
+    entry = {"path": "examples/mice.R", "command": "Rscript examples/mice.R"}
+    metrics = run_table_stages(project, {"external.r_mice": entry, "splits.enough_rows": 1})
+    assert metrics["imputation"]["mine"]["r_mice"] < 0.7 and metrics["accuracy"]["mine"]["r_mice"] > 0.8
+    for command, message in (("Rscript absent.R", "failed on .*split-0 with exit"), ("absent", "could not be started")):
+        set_params(Path("params.yaml"), {"external.r_mice.command": command})
+        with pytest.raises(InputError, match=f"external.r_mice: `{command}` {message}"):
+            project("import_fill", "r_mice")

@@ -47,7 +47,7 @@ class Model:
     @classmethod
     def fit(
         cls,
-        name: str,
+        name: Any,
         data: Data,
         run: Run,
         settings: Mapping[str, Any] | None = None,
@@ -57,6 +57,7 @@ class Model:
     ) -> Self:
         """With `drawing`, data that the method cannot draw for are refused before any training.
         `gather` gives all rows of a table of which `data` is a sample, should it have a time or groups."""
+        name, settings = methods.resolve(name, settings)
         if not len(data):
             raise InputError("there are no rows to learn from")
         kind = methods.find(name)

@@ -15,9 +15,10 @@ class Settings(BaseModel):
     @classmethod
     def _known_keys(cls, values: Any) -> Any:
         if isinstance(values, Mapping) and cls.model_config["extra"] == "forbid":
+            known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in values:
-                if key not in cls.model_fields:
-                    raise ValueError(f"unknown key {key!r}; allowed: {', '.join(cls.model_fields) or 'none'}")
+                if key not in known:
+                    raise ValueError(f"unknown key {key!r}; allowed: {', '.join(known) or 'none'}")
         return values
 
     @classmethod

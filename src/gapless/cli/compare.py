@@ -10,13 +10,14 @@ from gapless import methods
 from gapless.base.errors import InputError
 from gapless.base.sources import MOST_MISSING, Images, Splits, Table
 from gapless.cli.cluster import mapper
+from gapless.cli.entrants import parse_entrant
 from gapless.cli.options import given
 from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.compare import CompareOptions
 from gapless.cli.options.reading import ReadingOptions
-from gapless.experiments.datasets import Extent
+from gapless.experiments.datasets import Extent, dataset_name
 from gapless.experiments.image_sets import load_folder
-from gapless.experiments.incomplete.comparison import Comparison, Result, compare
+from gapless.experiments.incomplete.comparison import Comparison, Entrant, Result, compare
 from gapless.experiments.table_sets import load_table
 from gapless.formats.output import new_file, require_free
 from gapless.model import suitable
@@ -37,16 +38,18 @@ def main(options: CompareOptions) -> None:
         raise InputError(f"--rate is {options.rate:g}; allowed: up to {MOST_MISSING}, such as 0.35 for 35%")
     entry, extent = {"path": source, **given(options, ColumnOptions, ReadingOptions)}, Extent(options.run.seed)
     entry |= {"target": options.target} if options.target else {}
+    key = dataset_name(source)  # as in a project from `gapless init`, so that both draw the same splits and gaps
     mechanism = options.mechanism or ("localized" if source.is_dir() else "mcar")
+    imputers = {text: parse_entrant(text) for text in options.methods or ()}
     with mapper(options.scheduler) as spread:
         if source.is_dir():
-            dataset = load_folder("data", Images.check(entry), extent)
+            dataset = load_folder(key, Images.check(entry), extent)
         else:
-            dataset = load_table("data", Table.check(entry), Splits(), extent)
+            dataset = load_table(key, Table.check(entry), Splits(), extent)
         everything = [name for name in methods.names() if not (name == "auto" and source.is_dir())]  # there it is unet
-        imputers = list(dict.fromkeys(options.methods or suitable(everything, dataset.data)))
+        imputers = imputers or {method: Entrant(method) for method in suitable(everything, dataset.data)}
         result = compare(
-            name,
+            key,
             dataset,
             mechanism,
             options.rate,
@@ -78,7 +81,8 @@ def _gaps(data: pd.DataFrame | np.ndarray) -> float:
 
 
 def _section(name: str, result: Result) -> Section:
-    section = Section(name, [*result.boards, *result.accuracy.values()], filled_by=result.boards[0].rivals[0].method)
+    boards = [board.model_copy(update={"dataset": name}) for board in (*result.boards, *result.accuracy.values())]
+    section = Section(name, boards, filled_by=result.boards[0].rivals[0].method)
     if result.truths[0].ndim == 2:
         section.columns = column_views(pd.concat(result.holed), pd.concat(result.fills[section.filled_by]))
     else:
@@ -99,14 +103,14 @@ def _section(name: str, result: Result) -> Section:
 
 def _text(board: Board) -> str:
     measure, ties = MEASURES[board.measure], sum(entry.tied for entry in board.entries)
+    width = max(16, *(len(entry.method) + 1 for entry in board.entries))
     lines = [
         f"{measure.title}. {measure.meaning}",
-        f"  {'method':<16}{'score':>8}  {'95% interval':<20}{'seconds' if board.entries[0].seconds else ''}",
+        f"  {'method':<{width}}{'score':>8}  {'95% interval':<20}{'seconds' if board.entries[0].seconds else ''}",
     ]
     for entry in board.entries:
         seconds = "" if entry.seconds is None else f"{entry.seconds:7.2f}"
         mark = ("tied" if ties > 1 else "best") if entry.tied else ""
-        lines.append(
-            f"  {entry.method:<16}{entry.value:8.4f}  {f'{entry.low:.4f} to {entry.high:.4f}':<20}{seconds}  {mark}"
-        )
+        interval = f"{entry.low:.4f} to {entry.high:.4f}"
+        lines.append(f"  {entry.method:<{width}}{entry.value:8.4f}  {interval:<20}{seconds}  {mark}")
     return "\n".join(line.rstrip() for line in [*lines, *board.notes])

@@ -1,6 +1,5 @@
 """`gapless init`: a project whose stages depend on the installed release."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -15,18 +14,25 @@ from gapless.cli.options import given
 from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.init import InitOptions
 from gapless.cli.options.reading import ReadingOptions
-from gapless.experiments.datasets import Extent
+from gapless.experiments.datasets import Extent, dataset_name
 from gapless.experiments.table_sets import load_table
 from gapless.formats.images.photos import list_images
 from gapless.formats.output import new_file
 from gapless.model import suitable
 from gapless.project.params import Params
-from gapless.project.template import TEMPLATE, VERSION_FILE, copy_template
+from gapless.project.template import TEMPLATE, VERSION_FILE, copy_pipeline, copy_template
 
 
 def main(options: InitOptions) -> None:
     folder, data, entry = options.folder, options.data, given(options, ColumnOptions, ReadingOptions)
     entry |= {"target": options.target} if options.target else {}
+    if options.upgrade:
+        if entry or data or not (folder / "stages" / "version.py").is_file() or (folder / "src" / "gapless").exists():
+            raise InputError("--upgrade takes a folder that `gapless init` wrote, and no other option")
+        copy_pipeline(folder)
+        _depend_on_version(folder / "dvc.yaml")
+        print(f"Replaced dvc.yaml and the scripts in {folder / 'stages'}. Run `dvc repro` in {folder}.")
+        return
     if entry and not data:
         raise InputError(f"--{min(entry)} describes a table; name the table with --data")
     if data and folder.resolve().is_relative_to(data.resolve()):
@@ -47,10 +53,7 @@ def main(options: InitOptions) -> None:
 
 
 def _own_data(project: Path, data: Path, entry: dict[str, Any]) -> dict[str, Any]:
-    name = re.sub(r"\W+", "_", data.resolve().stem, flags=re.ASCII).strip("_").lower()
-    name = (
-        name if name[:1].isalpha() and name not in ("mnist", "fashion_mnist", "cifar10") else f"own_{name}".strip("_")
-    )
+    name = dataset_name(data)
     copy = Path("data", "own", name + ("" if data.is_dir() else data.suffix.lower()))
     changes: dict[str, Any] = {"images": {}, "tables": {}, "figure1.datasets": []}
     if data.is_dir():

@@ -1,5 +1,6 @@
 """A data set: its rows, their labels as numbers, and its splits into training and test rows."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,13 @@ class Dataset:
         """The end of the training rows stands in for the test rows."""
         cuts = [(train, len(train) - len(train) // ONE_IN) for train, _ in self.splits]
         return replace(self, splits=[(train[:cut], train[cut:]) for train, cut in cuts])
+
+
+def dataset_name(path: Path) -> str:
+    """For a user's file or folder: a name that params.yaml allows, and that none of torchvision's sets has."""
+    name = re.sub(r"\W+", "_", path.resolve().stem, flags=re.ASCII).strip("_").lower()
+    free = name[:1].isalpha() and name not in ("mnist", "fashion_mnist", "cifar10")
+    return name if free else f"own_{name}".strip("_")
 
 
 def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, list[str]]:

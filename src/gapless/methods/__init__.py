@@ -1,6 +1,7 @@
 """Imputation methods by name. Each is imported on first use, because most of them need torch."""
 
 import importlib
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from gapless.base.errors import InputError
@@ -21,6 +22,7 @@ MODULES = {  # each defines `METHOD`
     "unet": "images.unet",
     "wae": "dynamics.wae",
 }
+AUTOENCODERS = ("dae", "wae")  # they fill by the ascent that `dynamics` sets
 
 
 def names() -> list[str]:
@@ -29,9 +31,22 @@ def names() -> list[str]:
 
 def require(name: str) -> str:
     if name not in names():
-        raise InputError(f"unknown method {name!r}; allowed: {', '.join(names())}")
+        raise InputError(f"unknown method {name!r}; allowed: {', '.join(names())}, or module:Class")
     return name
 
 
+def is_foreign(method: Any) -> bool:
+    """Whether it is someone else's: an object, a class, or a name such as `module:Class` or `Class()`."""
+    return not isinstance(method, str) or ":" in method or method.endswith("()")
+
+
 def find(name: str) -> "type[Method[Any]]":
-    return importlib.import_module(f"{__name__}.{MODULES[require(name)]}").METHOD
+    """A foreign name gives the adapter, and loads none of that method's code."""
+    return importlib.import_module(f"{__name__}.{'foreign' if is_foreign(name) else MODULES[require(name)]}").METHOD
+
+
+def resolve(method: Any, settings: Mapping[str, Any] | None) -> tuple[str, Mapping[str, Any] | None]:
+    """The name to `find` and the settings to check. Ours stay as they are; a foreign method is loaded and built."""
+    if not is_foreign(method):
+        return method, settings
+    return importlib.import_module(f"{__name__}.foreign").adapt(method, settings or {})

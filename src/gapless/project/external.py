@@ -1,5 +1,8 @@
-"""Take in a fill that was made by another tool, after checking it against the benchmark's files."""
+"""Fills by other people's methods: from a class, from a command, or from files that were made by hand."""
 
+import shlex
+import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -7,26 +10,53 @@ import pandas as pd
 
 from gapless.base.errors import InputError
 from gapless.base.reading import Reading
+from gapless.experiments.incomplete.fill import fill
 from gapless.formats.table.files import open_table
-from gapless.project import folders
-from gapless.project.params import External
+from gapless.model import Data
+from gapless.project.folders import Folder
+from gapless.project.params import Params
 
 
-def import_fill(name: str, fill: External) -> None:
-    holed = folders.benchmark(fill.dataset, "incomplete")
-    target = folders.fills(fill.dataset, "incomplete", name).describe(holed.about)
-    for split in holed.splits:
-        gaps, path = holed.read(split, "test"), fill.path / holed.file(split, "test").relative_to(holed.path)
-        if not path.is_file():
-            raise InputError(
-                f"external.{name}: {path} is missing; it should be {holed.file(split, 'test')} with its gaps filled"
-            )
-        filled = _read_table(path, gaps) if isinstance(gaps, pd.DataFrame) else _read_images(path)
-        if filled.shape != gaps.shape:
-            raise InputError(f"external.{name}: {path} is shaped {filled.shape}, and should be {gaps.shape}")
-        if problem := _problem(gaps, filled):
-            raise InputError(f"external.{name}: {path} {problem}")
-        target.write(split, "test", filled)
+def external_parts(name: str, holed: Folder, split: int, params: Params) -> dict[str, Data]:
+    """The filled `test` rows and, if the method gives them, the `train` rows. Any failure names the entry."""
+    entry = params.external[name]
+    try:
+        if entry.class_:
+            method = entry.class_ if ":" in entry.class_ else f"{entry.path.as_posix()}:{entry.class_}"
+            return fill(method, holed.read_split(split), params.run(), entry.settings).parts
+        if not entry.command:
+            return _checked_parts(entry.path / f"split-{split}", holed, split)
+        with tempfile.TemporaryDirectory() as output:
+            _run(entry.command, str(holed.file(split, "test").parent), output, str(params.seed))
+            return _checked_parts(Path(output), holed, split)
+    except InputError as error:
+        raise InputError(f"external.{name}: {error}") from error
+
+
+def _run(command: str, *arguments: str) -> None:
+    """Without a shell. The command's own output is shown as it comes."""
+    try:
+        status = subprocess.run([*shlex.split(command), *arguments]).returncode
+    except (OSError, ValueError) as error:
+        raise InputError(f"`{command}` could not be started: {error}") from error
+    if status:
+        raise InputError(f"`{command}` failed on {arguments[0]} with exit status {status}")
+
+
+def _checked_parts(folder: Path, holed: Folder, split: int) -> dict[str, Data]:
+    parts = {}
+    for part in ("test", "train"):
+        source = holed.file(split, part)
+        if (path := folder / source.name).is_file():
+            gaps = holed.read(split, part)
+            parts[part] = filled = _read_table(path, gaps) if isinstance(gaps, pd.DataFrame) else _read_images(path)
+            if filled.shape != gaps.shape:
+                raise InputError(f"its fill of {source} is shaped {filled.shape}, and should be {gaps.shape}")
+            if problem := _problem(gaps, filled):
+                raise InputError(f"its fill of {source} {problem}")
+        elif part == "test":
+            raise InputError(f"{path} is missing; it should be {source} with its gaps filled")
+    return parts
 
 
 def _read_images(path: Path) -> np.ndarray:

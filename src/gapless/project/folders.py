@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from gapless.base.split import Split
+from gapless.project.params import BASELINES, SQUARE_NETWORKS, Params
 
 DATA = Path("data")
 METRICS = Path("metrics")
 DIGESTS = DATA / "digests"
+EXTERNAL_FILLS = DATA / "results" / "external-fills"  # no data set's name has a hyphen
+EXTERNAL_PREDICTIONS = DATA / "results" / "external-predictions"
 SCORES = DATA / "scores.json"
 
 
@@ -29,8 +32,7 @@ class Folder:
         return json.loads((self.path / "dataset.json").read_text("utf-8"))
 
     def describe(self, about: dict[str, Any]) -> "Folder":
-        self.path.mkdir(parents=True, exist_ok=True)
-        (self.path / "dataset.json").write_text(json.dumps(about, indent=1, ensure_ascii=False) + "\n", "utf-8")
+        write_text(self.path / "dataset.json", json.dumps(about, indent=1, ensure_ascii=False) + "\n")
         return self
 
     @property
@@ -85,6 +87,11 @@ def made(path: Path) -> Path:
     return path
 
 
+def write_text(path: Path, text: str) -> None:
+    """The same bytes on every system, since dvc.lock holds their digest."""
+    made(path).write_text(text, "utf-8", newline="\n")
+
+
 def prepared(dataset: str) -> Folder:
     """The truth. Only the injector, the scorer and the `complete` reference read it."""
     return Folder(DATA / "prepared" / dataset)
@@ -96,6 +103,27 @@ def benchmark(dataset: str, experiment: str) -> Folder:
 
 def fills(dataset: str, experiment: str, method: str) -> Folder:
     return Folder(DATA / "results" / dataset / experiment / method)
+
+
+def external_fills(dataset: str, experiment: str, method: str) -> Folder:
+    return Folder(EXTERNAL_FILLS / method / dataset / experiment)
+
+
+def all_fills(params: Params, dataset: str, experiment: str) -> dict[str, Folder]:
+    """Of every method that takes part. The params say which, since removed methods leave their files behind."""
+    ours = [*(SQUARE_NETWORKS if experiment == "square" else params.experiment(dataset).methods), *BASELINES]
+    theirs = [name for name in params.external if (dataset, experiment) in params.joined_by(name)]
+    found = {name: fills(dataset, experiment, name) for name in ours}
+    return found | {name: external_fills(dataset, experiment, name) for name in theirs}
+
+
+def fill_predictions(params: Params, dataset: str, method: str) -> Path:
+    """Of the classifier that was trained on this method's fills."""
+    if method in BASELINES:
+        return result_file(dataset, "classifiers")
+    if method in params.external:
+        return EXTERNAL_PREDICTIONS / method / f"{dataset}.npz"
+    return result_file(dataset, f"on-{method}")
 
 
 def square_training_images(dataset: str) -> np.ndarray:
@@ -111,5 +139,5 @@ def result_file(dataset: str, name: str) -> Path:
     return DATA / "results" / dataset / f"{name}.npz"
 
 
-def write_arrays(dataset: str, name: str, arrays: Mapping[str, np.ndarray]) -> None:
-    np.savez(made(result_file(dataset, name)), allow_pickle=False, **arrays)
+def write_arrays(file: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    np.savez(made(file), allow_pickle=False, **arrays)

@@ -14,7 +14,8 @@ from gapless.base.settings import Settings
 from gapless.base.sources import MOST_MISSING, Images, Splits, Table
 
 BASELINES = ("knn", "mice", "mean")
-SQUARE_NETWORKS = ("dae", "wae", "ce", "unet")
+SQUARE_NETWORKS = (*methods.AUTOENCODERS, "ce", "unet")
+OTHER_ROWS = ("complete", "truth", "listwise", "annmind", "boosting")  # of the rankings
 
 
 def _plain_name(name: str) -> str:
@@ -45,8 +46,28 @@ class Incomplete(Settings):
 
 
 class External(Settings):
-    dataset: Name
+    """Someone else's method. `path` is the file that holds its class or script, or a folder of finished fills."""
+
     path: Path
+    class_: str | None = Field(None, alias="class")
+    settings: dict[str, Any] = {}  # of the class
+    command: str | None = None
+    experiments: list[Literal["square", "incomplete"]] = ["incomplete"]
+    dataset: list[Name] | Name | None = None  # by default, all
+
+    @model_validator(mode="after")
+    def _one_route(self) -> Self:
+        if self.class_ and self.command:
+            raise ValueError("give a class or a command, not both")
+        if self.settings and not self.class_:
+            raise ValueError("settings are for a class; write a command's into the command")
+        if not (self.class_ or self.command) and (len(self.datasets), len(self.experiments)) != (1, 1):
+            raise ValueError("give a class or a command; or, for a folder of fills, its one dataset and experiment")
+        return self
+
+    @property
+    def datasets(self) -> list[str]:
+        return [self.dataset] if isinstance(self.dataset, str) else self.dataset or []
 
 
 class Draws(Settings):
@@ -95,11 +116,11 @@ class Params(Settings):
     def _consistent(self) -> Self:
         if both := self.images.keys() & self.tables.keys():
             raise ValueError(f"{min(both)!r} names both images and a table")
-        for name, fill in self.external.items():
-            if name in methods.names() or fill.dataset not in self.datasets:
-                raise ValueError(
-                    f"external.{name} needs a name that no method has, and a dataset among: {', '.join(self.datasets)}"
-                )
+        for name, entry in self.external.items():
+            if name in (*methods.names(), *OTHER_ROWS):
+                raise ValueError(f"external.{name}: one of our own methods has this name; choose another")
+            for dataset in set(entry.datasets) - set(self.datasets):
+                raise ValueError(f"external.{name}.dataset has {dataset!r}; allowed: {', '.join(self.datasets)}")
         for name in self.figure1.datasets:
             if name not in self.images:
                 raise ValueError(f"figure1.datasets has {name!r}; allowed: {', '.join(self.images) or 'none'}")
@@ -117,6 +138,20 @@ class Params(Settings):
 
     def experiment(self, dataset: str) -> Experiment:
         return self.incomplete.images if dataset in self.images else self.incomplete.tables
+
+    def joined_by(self, name: str) -> list[tuple[str, str]]:
+        """An external method's data sets, each with an experiment. Only images have a square hole."""
+        entry = self.external[name]
+        return [
+            (dataset, experiment)
+            for dataset in entry.datasets or self.datasets
+            for experiment in entry.experiments
+            if experiment == "incomplete" or dataset in self.images
+        ]
+
+    def settings_of(self, method: str) -> dict[str, Any]:
+        """On incomplete data, where a method learns and fills in one stage."""
+        return self.sections.get(method, {}) | (self.dynamics if method in methods.AUTOENCODERS else {})
 
     def run(self, effort: float = 1) -> Run:
         return Run(self.seed, self.device, effort, progress=True)

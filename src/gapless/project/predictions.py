@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from gapless.project.folders import Folder
 from gapless.project.params import Params
 
 
-def write_predictions(dataset: str, file: str, sources: Mapping[str, Folder], params: Params) -> None:
+def write_predictions(dataset: str, file: Path, sources: Mapping[str, Folder], params: Params) -> None:
     """`sources` has the folder that each strategy takes its rows from. Without labels there are no predictions."""
     holed, settings = (
         folders.benchmark(dataset, "incomplete"),
@@ -24,11 +25,11 @@ def write_predictions(dataset: str, file: str, sources: Mapping[str, Folder], pa
         splits = (replace(source.read_split(n), labels=holed.read_labels(n, "train")) for n in holed.splits)
         found = joined([classify(name, split, settings, params.run()) for split in splits])
         arrays |= {name: found.targets, f"{name}.rows": np.array(found.rows), f"{name}.curve": found.curve}
-    folders.write_arrays(dataset, file, arrays)
+    folders.write_arrays(file, arrays)
 
 
-def read_predictions(dataset: str, files: Sequence[str]) -> dict[str, Prediction]:
-    arrays = {name: array for file in files for name, array in np.load(folders.result_file(dataset, file)).items()}
+def read_predictions(files: Sequence[Path]) -> dict[str, Prediction]:
+    arrays = {name: array for file in files for name, array in np.load(file).items()}
     return {
         name: Prediction(labels, int(arrays[f"{name}.rows"]), arrays[f"{name}.curve"])
         for name, labels in arrays.items()

@@ -8,15 +8,17 @@ import pandas as pd
 
 from gapless.base.run import generator
 from gapless.experiments.square.fill import FRAMES, SHOWN
-from gapless.missingness.images import MECHANISMS
+from gapless.missingness.images import MECHANISMS, square_side
 from gapless.project import folders
-from gapless.project.params import BASELINES, SQUARE_NETWORKS, Params
+from gapless.project.params import SQUARE_NETWORKS, Params
 from gapless.report import figures
 from gapless.report.columns import column_views
 from gapless.report.page import Figure, Section, render
-from gapless.scores.boards import parse_boards
+from gapless.report.verdicts import PAPER_HOLE, PAPER_TABLE1
+from gapless.scores.boards import HEADLINES, MEASURES, Board, parse_boards
 
 METRICS = folders.METRICS
+STARTS = {"noise": "noise, as in the paper", "knn": "the k-NN fill", "mean": "the mean image"}
 
 
 def write_report(params: Params) -> None:
@@ -27,10 +29,11 @@ def write_report(params: Params) -> None:
     for section in sections:
         name = section.dataset
         if name in params.images:
+            _describe_hole(section, params)
             section.figures += _image_figures(section, params) if params.missing_rate else ()
             section.figures += _latent_figures(name) if name in params.figure1.datasets else ()
         else:
-            _describe_table(section)
+            _describe_table(section, params)
         if panels := _curves(name, params):
             section.figures.append(Figure(f"curves-{name}", "Learning curves.", figures.learning_curves(panels)))
         curves += [
@@ -53,9 +56,35 @@ def write_report(params: Params) -> None:
         f"Scale {params.scale}, {params.score_on} data, seed {params.seed}, "
         f"{params.missing_rate:.0%} hidden ({', '.join(mechanisms)})."
     )
-    (METRICS / "report.md").write_text(render("report.md", sections, setting), "utf-8")
-    (METRICS / "report.html").write_text(render("page.html", sections, setting), "utf-8")
+    folders.write_text(METRICS / "report.md", render("report.md", sections, setting))
+    folders.write_text(METRICS / "report.html", render("page.html", sections, setting))
+    _write_headlines(boards)
     shutil.copyfile(folders.SCORES, METRICS / "intervals.json")
+
+
+def _write_headlines(boards: list[Board]) -> None:
+    """As rows, which `dvc plots` draws as bars."""
+    rows = [
+        (board.file, board.dataset, *score)
+        for board in boards
+        if board.file in HEADLINES
+        for score in board.values.items()
+    ]
+    table = pd.DataFrame(rows, columns=["file", "dataset", "method", "score"])
+    table.to_csv(METRICS / "scores.csv", index=False, lineterminator="\n")
+
+
+def _describe_hole(section: Section, params: Params) -> None:
+    """The paper's figures stand only beside the paper's hole."""
+    if not (board := section.board("table1")):
+        return
+    height, width = folders.prepared(section.dataset).read(0, "test").shape[1:3]
+    side, start = square_side(height, width, params.missing_rate), params.dynamics.get("start", "knn")
+    board.notes.append(f"The hole is {side}x{side} pixels of {height}x{width}; dae and wae start from {STARTS[start]}.")
+    if side == PAPER_HOLE and section.dataset in PAPER_TABLE1:
+        section.published = PAPER_TABLE1[section.dataset]
+        if start != "noise":
+            board.notes.append(f"The paper's start from noise, as in '{MEASURES['starts'].title}'.")
 
 
 def _image_figures(section: Section, params: Params) -> Iterator[Figure]:
@@ -65,9 +94,13 @@ def _image_figures(section: Section, params: Params) -> Iterator[Figure]:
     def square(method: str, part: str = "test") -> np.ndarray:
         return folders.fills(name, "square", method).read(0, part)
 
-    fills = {method: square(method)[:SHOWN] for method in (*SQUARE_NETWORKS, *BASELINES)}
-    grid = figures.image_grid({"original": truth, "random": square("dae", "noise")[:SHOWN], **fills})
-    yield Figure(f"figure2-{name}", "Figure 2: the original, the paper's random start, and each method's fill.", grid)
+    fills = {
+        method: folder.read(0, "test")[:SHOWN] for method, folder in folders.all_fills(params, name, "square").items()
+    }
+    grid = figures.image_grid({"original": truth, "start": square("dae", "start")[:SHOWN], **fills})
+    start = STARTS[params.dynamics.get("start", "knn")]
+    caption = f"Figure 2: the original, the start of dae and wae ({start}), and each method's fill."
+    yield Figure(f"figure2-{name}", caption, grid)
     frames = {f"pass {count}": frame[:3] for count, frame in zip(FRAMES, square("dae", "steps"), strict=True)}
     yield Figure(
         f"steps-{name}",
@@ -99,9 +132,8 @@ def _image_figures(section: Section, params: Params) -> Iterator[Figure]:
         ] = np.nan
     yield Figure(f"patterns-{name}", "The missingness patterns; gaps are blue.", figures.image_grid(patterns))
     if board := section.board("imputation"):
-        fills = {
-            entry.method: folders.fills(name, "incomplete", entry.method).read(0, "test")[:4] for entry in board.entries
-        }
+        sources = folders.all_fills(params, name, "incomplete")
+        fills = {entry.method: sources[entry.method].read(0, "test")[:4] for entry in board.entries}
         grid = figures.image_grid(
             {"original": truth[:4], "gaps": folders.benchmark(name, "incomplete").read(0, "test")[:4], **fills}
         )
@@ -121,17 +153,21 @@ def _latent_figures(name: str) -> Iterator[Figure]:
     yield Figure(f"figure1-paths-{name}", "Those paths decoded, from a at the top.", figures.image_grid(frames))
 
 
-def _describe_table(section: Section) -> None:
+def _describe_table(section: Section, params: Params) -> None:
     name, board = section.dataset, section.board("imputation")
     section.filled_by = board.rivals[0].method if board else "mice"
-    sources = (folders.benchmark(name, "incomplete"), folders.fills(name, "incomplete", section.filled_by))
+    sources = (folders.benchmark(name, "incomplete"), folders.all_fills(params, name, "incomplete")[section.filled_by])
     holed, filled = (
         pd.concat([folder.read(split, "test") for split in folder.splits], ignore_index=True) for folder in sources
     )
     section.columns = column_views(holed, filled)
     corner = holed.iloc[:100, :30]
     gaps = figures.gap_map(corner.isna().to_numpy(), list(corner.columns))
-    section.figures.append(Figure(f"patterns-{name}", "The gaps, in blue, of the first test rows.", gaps))
+    section.figures.append(
+        Figure(
+            f"patterns-{name}", "The first test rows' gaps, in blue: the file's own, and those that were hidden.", gaps
+        )
+    )
 
 
 def _curves(name: str, params: Params) -> dict[str, dict[str, np.ndarray]]:

@@ -12,20 +12,32 @@ import gapless
 
 PACKAGE = Path(gapless.__file__).parent
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]  # a wheel, or a clone
-FILES = ("dvc.yaml", "params.yaml", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore")
+FILES = ("params.yaml", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore")
 VERSION_FILE = "gapless.version"
+
+
+def copy_pipeline(folder: Path) -> None:
+    """The files that belong to the release, and that a user has no need to edit."""
+    _copy_tree(TEMPLATE / "stages", folder / "stages")
+    shutil.copyfile(TEMPLATE / "dvc.yaml", folder / "dvc.yaml")
 
 
 def copy_template(folder: Path, params: Mapping[str, Any], sample: bool = True, source: bool = False) -> None:
     """`params` maps dotted keys to values. With `source`, the project gets its own copy of the package."""
+    copy_pipeline(folder)
     for name in FILES:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(TEMPLATE / name, folder / name)
-    trees = {"stages": TEMPLATE / "stages", "data/sample": TEMPLATE / "data/sample", "src/gapless": PACKAGE}
-    for name in ["stages", *["data/sample"] * sample, *["src/gapless"] * source]:
-        shutil.rmtree(folder / name, ignore_errors=True)
-        shutil.copytree(trees[name], folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ["examples", *["data/sample"] * sample]:
+        _copy_tree(TEMPLATE / name, folder / name)
+    if source:
+        shutil.rmtree(folder / "src/gapless", ignore_errors=True)
+        _copy_tree(PACKAGE, folder / "src/gapless")
     set_params(folder / "params.yaml", params)
+
+
+def _copy_tree(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
 
 
 def set_params(path: Path, changes: Mapping[str, Any]) -> None:
@@ -39,7 +51,7 @@ def set_params(path: Path, changes: Mapping[str, Any]) -> None:
             section = section[parent]
         section[key] = value
     editor.dump(document, path)
-    path.write_text(path.read_text("utf-8").removeprefix("%YAML 1.1\n---\n"), "utf-8")
+    path.write_text(path.read_text("utf-8").removeprefix("%YAML 1.1\n---\n"), "utf-8", newline="\n")
 
 
 def source_digest(folder: Path) -> str:
@@ -48,4 +60,4 @@ def source_digest(folder: Path) -> str:
 
 def write_version() -> None:
     """With a digest of the source, since installs from different commits can share a version number."""
-    Path(VERSION_FILE).write_text(f"{gapless.__version__} {source_digest(PACKAGE)}\n")
+    Path(VERSION_FILE).write_text(f"{gapless.__version__} {source_digest(PACKAGE)}\n", newline="\n")

@@ -22,6 +22,7 @@ class Section:
     columns: list[ColumnView] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     filled_by: str = ""
+    published: dict[str, float] = field(default_factory=dict)  # the paper's Table 1, if the hole is the same
 
     def board(self, measure: str) -> Board | None:
         return next((board for board in self.boards if board.measure == measure), None)
@@ -46,5 +47,5 @@ def render(template: str, sections: list[Section], setting: str) -> str:
         boards=boards,
         setting=setting,
         measures=MEASURES,
-        paper=verdicts.PAPER_TABLE1,
+        paper={section.dataset: section.published for section in sections if section.published},
     )

@@ -2,6 +2,7 @@
 
 from gapless.scores.boards import Board
 
+PAPER_HOLE = 13  # pixels a side
 PAPER_TABLE1 = {
     "mnist": {"dae": 0.0872, "wae": 0.0864, "ce": 0.0588, "knn": 0.0879, "mice": 0.0811},
     "fashion_mnist": {"dae": 0.0328, "wae": 0.0286, "ce": 0.0243, "knn": 0.0324, "mice": 0.0302},

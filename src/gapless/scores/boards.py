@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -32,6 +31,9 @@ MEASURES = {
         "lower",
     ),
     "energy": Measure("Energy distance", "Between filled and true rows; it rises when fills are too smooth.", "lower"),
+    "r2": Measure(
+        "R²", "Of one network after each treatment of the gaps; 0 is the mean's, and 1 is perfect.", "higher"
+    ),
     "accuracy": Measure("Accuracy", "Of one network after each treatment of the gaps; higher is better.", "higher"),
 }
 HEADLINES = ("table1", "imputation", "accuracy")  # each has a file in metrics/
@@ -53,6 +55,11 @@ class Board(BaseModel):
         return cls(dataset=dataset, measure=measure, entries=entries, notes=notes or [])
 
     @property
+    def file(self) -> str:
+        """A numeric target's R² stands where a class target has its accuracy."""
+        return "accuracy" if self.measure == "r2" else self.measure
+
+    @property
     def values(self) -> dict[str, float]:
         return {entry.method: entry.value for entry in self.entries}
 
@@ -61,9 +68,9 @@ class Board(BaseModel):
         return [entry for entry in self.entries if entry.method not in REFERENCES]
 
 
-def write_boards(boards: list[Board], path: Path) -> None:
+def dump_boards(boards: list[Board]) -> str:
     """JSON with a line per board, which keeps diffs short."""
-    path.write_text("[\n" + ",\n".join(board.model_dump_json(exclude_none=True) for board in boards) + "\n]\n", "utf-8")
+    return "[\n" + ",\n".join(board.model_dump_json(exclude_none=True) for board in boards) + "\n]\n"
 
 
 def parse_boards(text: str | bytes) -> list[Board]:

@@ -16,7 +16,11 @@ class CompareOptions(ColumnOptions, ReadingOptions, RunningOptions):
 
     input: Path = positional(type=Path, help="a table, or a folder of images")
     target: str | None = option(metavar="COLUMN", help="also rank the ways to predict this class column")
-    methods: list[str] | None = option(nargs="+", choices=registry.names(), metavar="METHOD")
+    methods: list[str] | None = option(
+        nargs="+",
+        metavar="METHOD",
+        help=f"{', '.join(registry.names())}, or your own as module:Class; settings go in brackets, as in 'knn(k=3)'",
+    )
     rate: float = option(default=0.2, type=positive, help="the share to hide (default: 0.2)")
     mechanism: str | None = option(help="tables: mcar (default), mar, mnar; images: localized (default), mcar, square")
     output: Path | None = option("-o", "--report", type=Path, help="the page (default: a new INPUT-report.html here)")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gapless.cli.options import option, positional
+from gapless.cli.options import flag, option, positional
 from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.reading import ReadingOptions
 
@@ -15,3 +15,4 @@ class InitOptions(ColumnOptions, ReadingOptions):
     folder: Path = positional(type=Path)
     data: Path | None = option(type=Path, help="a table, or a folder of images")
     target: str | None = option(metavar="COLUMN", help="the table's class column")
+    upgrade: bool = flag("give an existing project this release's dvc.yaml and stages; its params and data stay")

@@ -1,11 +1,13 @@
 """The four steps chained in memory, for `gapless compare` and the sweep."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from gapless import methods
 from gapless.base.progress import progress
 from gapless.base.run import Run
 from gapless.base.split import Split
@@ -18,6 +20,12 @@ from gapless.model import Data
 from gapless.predictors.network import PredictorSettings
 from gapless.predictors.strategies import Prediction
 from gapless.scores.boards import Board
+
+
+@dataclass(frozen=True)
+class Entrant:
+    method: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -39,23 +47,28 @@ class Result:
 
 @dataclass(frozen=True)
 class Comparison:
-    imputers: Sequence[str]
+    imputers: Mapping[str, Entrant]  # by their names in the rankings
     networks: Sequence[PredictorSettings]
     run: Run
 
     def __call__(self, item: tuple[str, Split]) -> Outcome:
         name, split = item
-        filled = fill(name, split, self.run) if name in self.imputers else None
+        entrant = self.imputers.get(name)
+        filled = fill(entrant.method, split, self.run, entrant.settings) if entrant else None
         if split.labels is None:
             return Outcome(filled, {})
         if filled:
             split = replace(split, train=filled.parts.pop("train"), test=filled.parts["test"])
         return Outcome(filled, {each.network: classify(name, split, each, self.run) for each in self.networks})
 
-    def outcomes(self, splits: Sequence[Split], mapper: Callable[..., Iterator[Outcome]]) -> dict[str, list[Outcome]]:
-        direct = ["annmind", "listwise", *["boosting"] * splits[0].is_table]
-        names = [*self.imputers, *(direct if splits[0].labels is not None else ())]
-        items = [(name, split) for name in names for split in splits]
+    def outcomes(
+        self, truths: Sequence[Split], holed: Sequence[Split], mapper: Callable[..., Iterator[Outcome]]
+    ) -> dict[str, list[Outcome]]:
+        """Other people's methods go first, so that a fault in one shows at once."""
+        names = sorted(self.imputers, key=lambda name: not methods.is_foreign(self.imputers[name].method))
+        if holed[0].labels is not None:
+            names += ["annmind", "complete", "listwise", *["boosting"] * holed[0].is_table]
+        items = [(name, split) for name in names for split in (truths if name == "complete" else holed)]
         found = defaultdict(list)
         for (name, _), outcome in zip(items, progress(mapper(self, items), "compare", True, len(items)), strict=True):
             found[name].append(outcome)
@@ -72,7 +85,7 @@ def compare(
 ) -> Result:
     truths = [dataset.split(number) for number in range(len(dataset.splits))]
     holed = [hide(name, number, truth, mechanism, rate, comparison.run.seed) for number, truth in enumerate(truths)]
-    outcomes = comparison.outcomes(holed, mapper)
+    outcomes = comparison.outcomes(truths, holed, mapper)
     fills = {method: [each.fill for each in outcomes[method] if each.fill] for method in comparison.imputers}
     parts = {method: [split.parts for split in each] for method, each in fills.items()}
     true_tests, tests = [split.test for split in truths], [split.test for split in holed]
@@ -80,7 +93,7 @@ def compare(
     for entry in boards[0].entries if boards else ():
         entry.seconds = sum(split.seconds for split in fills[entry.method]) / len(holed)
     accuracy = {}
-    for network in outcomes[comparison.imputers[0]][0].predictions:
+    for network in next(iter(outcomes.values()))[0].predictions:
         guesses = {method: joined([split.predictions[network] for split in each]) for method, each in outcomes.items()}
         labels = np.concatenate([dataset.labels[test] for _, test in dataset.splits])
         accuracy[network] = accuracy_board(name, labels, guesses)

@@ -26,7 +26,9 @@ def fill_boards(
     if truths[0].ndim > 2:
         return [board("imputation", images.rmse, fills)]
     draws = {
-        f"{name}, one draw": [split["draw"] for split in each] for name, each in parts.items() if "draw" in each[0]
+        f"{name}, one draw": [split["draw"] for split in each]
+        for name, each in parts.items()
+        if all("draw" in split for split in each)
     }
     return [board("imputation", tables.error, fills), board("energy", tables.energy_distance, fills | draws)]
 

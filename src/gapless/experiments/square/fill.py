@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gapless.methods import AUTOENCODERS
 from gapless.model import Model
 
-AUTOENCODERS = ("dae", "wae")
 FRAMES = (0, 1, 2, 4, 8, 16, 32)  # passes shown in the strip, at h = 1
 SHOWN = 10  # test images in the figures
 

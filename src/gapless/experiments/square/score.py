@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from gapless.experiments.square.fill import AUTOENCODERS
+from gapless.methods import AUTOENCODERS
 from gapless.predictors.network import Predictor
 from gapless.scores import images
 from gapless.scores.boards import Board
