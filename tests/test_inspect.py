@@ -75,7 +75,9 @@ def test_the_option_for_a_column_that_does_not_apply_leaves_its_gaps(gapless):
     men = table["sex"] == "M"
     assert (absent["column"], absent["condition"], absent["rows"]) == ("births", "sex is M", men.sum())
     [option] = shlex.split(absent["option"])
-    assert gapless("fill", "in.csv", "-o", "out.csv", "--method", "mean", option)[0] == 0
+    warned = gapless("fill", "in.csv", "-o", "all.csv", "--method", "mean")[1]
+    assert "Where sex is M, births was filled but never observed" in warned and absent["option"] in warned
+    assert "never observed" not in gapless("fill", "in.csv", "-o", "out.csv", "--method", "mean", option)[1]
     assert pd.read_csv("out.csv")["births"].isna().equals(men.rename("births"))
     assert inspected(gapless, table, option)[0]["never_observed"] == []
 

@@ -1,5 +1,7 @@
 """Exact rules: what is found, what is not, and how gaps are settled and guesses moved."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -210,6 +212,8 @@ def test_an_age_follows_from_two_dates():
     born, seen, date = rng.integers(-9000, 9000, 500), rng.integers(17000, 18000, 500), Field("time", DAY, unit=1e7)
     table = Table(rng, born=(born * DAY, date), seen=(seen * DAY, date), age=((seen - born) // 365.25, 1))
     assert table.found == ["age = (seen - born) in years, rounded down"]
+    table = Table(rng, born=(born * DAY, date), age=((20089 - born) // 365.25, 1))
+    assert re.fullmatch(r"age = \((2024-12|2025-01)-.. - born\) in years, rounded down", *table.found)
 
 
 def test_a_slip_settles_nothing_beyond_the_bounds():

@@ -27,6 +27,7 @@ from gapless.formats.output import many_writers, new_file
 from gapless.formats.table.files import TableFile, open_table, write_table
 from gapless.formats.table.suffixes import require_writable, table_suffix
 from gapless.model import Model
+from gapless.report.absence import cautions
 from gapless.trust.errors import column_errors
 from gapless.trust.intervals import Calibration, Judged
 from gapless.trust.summary import Summary
@@ -86,6 +87,9 @@ class TableJob:
                     write(copy)
         errors = {} if self.draws else column_errors(model, self.sample, refit=True)
         summary = Summary.of(model.codec, self.sample, self.rows, reduce(add, tallies), errors)
+        if not options.model:
+            guessed = {column.name for column in summary.columns if column.guessed}
+            summary = replace(summary, cautions=cautions(model.codec, self.sample, self.file.kept, self.rows, guessed))
         if options.cells:
             with new_file(options.cells, options.overwrite) as temporary:
                 write_table(pd.concat(cells), temporary, table_suffix(options.cells) or ".csv")

@@ -20,6 +20,7 @@ from gapless.codecs.table.findings import doubts, rules_found
 from gapless.codecs.table.frames import FrameCodec
 from gapless.formats.output import new_file, require_free, require_stored
 from gapless.formats.table.files import TableFile, open_table
+from gapless.report.absence import explain_gaps
 from gapless.report.gaps import patterns
 from gapless.report.inspection import Inspection, inspect_columns
 
@@ -48,13 +49,13 @@ def inspect(options: InspectOptions) -> Inspection:
     codec = FrameCodec.fit(sample, declared, taming=True)
     gaps = sample.isna().to_numpy() & ~file.kept
     counts, notes = _gap_counts(file, sample, gaps)
-    columns, inapplicable = inspect_columns(codec, sample, gaps, counts, rows, file.descriptions)
+    predictors, inapplicable = explain_gaps(codec, sample, file.kept, rows)
     return Inspection(
         file=options.input.name,
         rows=rows,
         complete_share=1 - gaps.any(1).mean(),
         doubts=[" ".join(str(doubt).splitlines()) for doubt in (*file.doubts, *doubts(codec))],
-        columns=columns,
+        columns=inspect_columns(codec, sample, counts, rows, file.descriptions, predictors),
         patterns=patterns(gaps, codec.names),
         never_observed=inapplicable,
         rules=rules_found(codec),

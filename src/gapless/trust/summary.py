@@ -1,5 +1,6 @@
 """What `fill` tells of a table, column by column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -54,6 +55,7 @@ class Summary:
     columns: list[ColumnSummary]
     rules: list[str]
     rows: int
+    cautions: Sequence[str] = ()
 
     @classmethod
     def of(
@@ -76,6 +78,12 @@ class Summary:
         width, cells = min(WIDEST_NAME, max(map(len, names))), sum(column.filled for column in self.columns)
         return [
             *(f"{name:<{width}}  {column}" for name, column in zip(names, self.columns, strict=True)),
-            *(f"Rule: {rule if rule.isprintable() else repr(rule)}" for rule in self.rules),
+            *(printable(f"Rule: {rule}") for rule in self.rules),
+            *map(printable, self.cautions),
             f"Filled {cells:,} cell{'s' * (cells != 1)} in {self.rows:,} row{'s' * (self.rows != 1)}.",
         ]
+
+
+def printable(text: str) -> str:
+    """With line breaks and a terminal's control codes spelt out."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

@@ -234,7 +234,9 @@ def _field(column: Number | Category | Withheld | Passed) -> Field:
         return Field("label")
     domain = column.domain
     unit = float(np.ptp(domain.scale.decode(np.array([-0.5, 0.5]))))
-    return Field("time" if column.in_seconds else "number", domain.grid, domain.low, domain.high, unit)
+    if column.role == "time":
+        return Field("time", domain.grid, domain.low, domain.high, unit, months=not column.in_seconds)
+    return Field("number", domain.grid, domain.low, domain.high, unit)
 
 
 def require_width(columns: int) -> None:

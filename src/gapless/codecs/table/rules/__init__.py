@@ -19,6 +19,7 @@ from gapless.codecs.table.rules.keys import Decision, find_decisions
 from gapless.codecs.table.rules.orderings import Ordering, find_orderings
 from gapless.codecs.table.rules.search import find_equations
 from gapless.codecs.table.rules.settling import BATCH_CELLS, solve_each, solve_together
+from gapless.codecs.table.rules.words import in_words
 
 __all__ = ["Field", "Rules", "find_rules"]
 
@@ -43,12 +44,11 @@ class Rules(BaseModel, frozen=True):
         return tuple(equation.columns for equation in self.equations)
 
     def describe(self, names: Sequence[str]) -> list[str]:
-        times = [column for column, field in self.fields.items() if field.kind == "time"]
         decided: dict[int, list[str]] = {}
         for decision in self.decisions:
             decided.setdefault(decision.key, []).append(names[decision.column])
         return [
-            *(equation.describe(names, times) for equation in self.equations),
+            *(in_words(equation, names, self.fields) for equation in self.equations),
             *(f"{names[key]} decides {', '.join(columns)}" for key, columns in decided.items()),
             *(f"{names[small]} <= {names[large]}" for small, large in self.orderings),
         ]

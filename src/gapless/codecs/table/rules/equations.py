@@ -1,20 +1,15 @@
-"""One arithmetic rule, y = f(parts): its value, its rounding, its inverse and its words.
+"""One arithmetic rule, y = f(parts): its value, its rounding and its inverse.
 
 Every method takes `x`, the rule's own columns in its own order, so y is x[:, 0].
 """
 
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from gapless.codecs.table.rules.fields import DAY
-
 Form = Literal["sum", "product", "log"]
 FLOAT_ERROR = 1e-12  # relative; what float64 arithmetic leaves of an exact rule
-PERIODS = {1.0: "seconds", 60.0: "minutes", 3600.0: "hours", DAY: "days", 7 * DAY: "weeks", 365.25 * DAY: "years"}
-LONGEST_DURATION = 1e8  # seconds; a larger constant is shown as a date
 
 
 class Equation(BaseModel, frozen=True):
@@ -92,70 +87,3 @@ class Equation(BaseModel, frozen=True):
         """One factor that is exactly zero decides a product, whatever else is missing."""
         exact_factor = (np.array(self.weights) > 0) & (np.array(self.steps[1:]) == 0) & (self.form == "product")
         return np.where((x[:, 1:][:, exact_factor] == 0).any(1), 0.0, self.value(x) - self.cut)
-
-    def describe(self, names: Sequence[str], times: Sequence[int]) -> str:
-        return self._formula(names, times) + ", rounded down" * self.floored
-
-    def _formula(self, names: Sequence[str], times: Sequence[int]) -> str:
-        derived, *parts = (names[column] for column in self.columns)
-        terms = list(zip(self.weights, parts, strict=True))
-        if self.form == "product":
-            return f"{derived} = {_product(self.constant, terms)}"
-        if self.form == "log":
-            return f"{derived} = {_logarithm(self.constant, *terms[0])}"
-        timed = [column in times for column in self.columns]
-        if timed[0]:
-            return f"{derived} = {_time(self.constant, terms, timed[1:])}"
-        if self.constant and set(self.weights) == {-1}:
-            return f"{' + '.join(names[column] for column in sorted(self.columns))} = {_number(self.constant)}"
-        size = 1 / abs(self.weights[0])
-        if len(terms) > 1 and size > 1 and np.allclose(np.abs(self.weights) * size, 1, rtol=1e-9):
-            inner = _sum(0, [(np.sign(weight), name) for weight, name in terms])
-            period = PERIODS.get(round(size, 3)) if all(timed[1:]) else None
-            scaled = f"({inner}) in {period}" if period else f"({inner}) / {_number(size)}"
-            return f"{derived} = {_sum(self.constant, [(1, scaled)])}"
-        return f"{derived} = {_sum(self.constant, terms)}"
-
-
-Terms = Sequence[tuple[float, str]]
-
-
-def _number(value: float) -> str:
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
-
-
-def _scaled(size: float, name: str) -> str:
-    if not name or size == 1:
-        return name or _number(size)
-    return min(f"{_number(size)} * {name}", f"{name} / {_number(1 / size)}", key=lambda words: len(words) // 3)
-
-
-def _sum(constant: float, terms: Terms) -> str:
-    signed = sorted((term for term in [*terms, (constant, "")] if term[0]), key=lambda term: term[0] < 0)
-    words = " ".join(f"{'-' if weight < 0 else '+'} {_scaled(abs(weight), name)}" for weight, name in signed)
-    return words[2:] if words[0] == "+" else f"-{words[2:]}"
-
-
-def _product(constant: float, terms: Terms) -> str:
-    def powers(sign: int) -> list[str]:
-        return [name if abs(power) == 1 else f"{name}^{abs(power):g}" for power, name in terms if power * sign > 0]
-
-    above = _scaled(abs(constant), " * ".join(powers(1)))
-    return "-" * (constant < 0) + " / ".join([above, *powers(-1)])
-
-
-def _logarithm(constant: float, weight: float, name: str) -> str:
-    base = next((base for base in (2, 10) if np.isclose(abs(weight) * np.log(base), 1)), None)
-    return _sum(constant, [(np.sign(weight), f"log{base}({name})") if base else (weight, f"log({name})")])
-
-
-def _time(constant: float, terms: Terms, timed: Sequence[bool]) -> str:
-    """Seconds are spelt as periods and dates: `date = 2020-01-01 + day days`."""
-    spelt = [
-        (np.sign(weight), f"{name} {PERIODS[abs(weight)]}") if abs(weight) in PERIODS and not time else (weight, name)
-        for (weight, name), time in zip(terms, timed, strict=True)
-    ]
-    if not any(timed) and LONGEST_DURATION < abs(constant) < 2e11:
-        return _sum(0, [(1, str(np.datetime64(round(constant), "s")).removesuffix("T00:00:00")), *spelt])
-    period = DAY if constant % DAY == 0 else 1.0
-    return _sum(0, [*spelt, (np.sign(constant), f"{_number(abs(constant) / period)} {PERIODS[period]}")])

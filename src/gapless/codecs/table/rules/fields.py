@@ -6,6 +6,9 @@ from typing import Literal
 import numpy as np
 
 DAY = 86400.0
+MONTH = 365.2425 * DAY / 12
+PERIODS = {1.0: "seconds", 60.0: "minutes", 3600.0: "hours", DAY: "days", 7 * DAY: "weeks", MONTH: "months"}
+PERIODS[365.25 * DAY] = "years"
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Field:
     low: float | None = None
     high: float | None = None
     unit: float = 1.0  # a typical error of a guess
+    months: bool = False  # whether a time counts months since 1970, and not seconds
 
     @property
     def measured(self) -> bool:

@@ -8,9 +8,10 @@ from gapless.base.threads import slices
 from gapless.codecs.table.rules.equations import Equation
 from gapless.codecs.table.rules.fields import Field
 
-# A gap is left to the model if rounding in another column leaves it more open, on either side, than these steps of
-# its grid and this share of its spread: an age in years narrows an age in days, and does not give it.
-OPEN_STEPS, OPEN_SHARE = 2.0, 0.002
+# Rounding in another column leaves a window for a gap: an age in years narrows an age in days, and does not give it.
+# The gap is settled if one value on its grid fits, or the window's half width is under a share of its spread.
+NEGLIGIBLE = 0.002
+SLIGHT, SLIGHT_STEPS = 0.02, 2  # a wider share, for a window of a few steps
 BATCH_CELLS = 2**22
 
 
@@ -82,6 +83,8 @@ def _put(
 ) -> None:
     """A value beyond the column's bounds comes from a slip, and is not taken."""
     (low, high), rounded = field.bounds, field.nearest(solved, -np.inf, np.inf)
-    taken = np.isfinite(solved) & (doubt <= max(OPEN_STEPS * field.grid, OPEN_SHARE * field.unit))
+    ends = field.nearest(solved + np.array([[-0.999], [0.999]]) * doubt, -np.inf, np.inf)
+    narrow = max(NEGLIGIBLE * field.unit, min(SLIGHT * field.unit, SLIGHT_STEPS * field.grid))
+    taken = np.isfinite(solved) & ((ends[0] == ends[1]) | (doubt <= narrow))
     taken &= (rounded >= low - 1e-9 * field.unit) & (rounded <= high + 1e-9 * field.unit)
     values[rows[taken], column] = rounded[taken].clip(low, high)

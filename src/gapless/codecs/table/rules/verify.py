@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from gapless.codecs.table.rules.chance import FALSE_FIND, convincing, most_slips
-from gapless.codecs.table.rules.equations import FLOAT_ERROR, PERIODS, Equation, Form
-from gapless.codecs.table.rules.fields import DAY, Field
+from gapless.codecs.table.rules.equations import FLOAT_ERROR, Equation, Form
+from gapless.codecs.table.rules.fields import DAY, PERIODS, Field
 from gapless.codecs.table.rules.regression import Fit
 
 FEW_DIGITS = 5e-6  # the relative error of a value kept to six significant digits, or as a float32
@@ -163,12 +163,10 @@ def _plain_weights(proposal: Proposal) -> list[np.ndarray]:
     reaches = (np.maximum(radii, 0.01 * np.abs(weights)), radii)
     plain = [np.array([*map(_simplest, weights * ratios, reach * ratios)]) / ratios for reach in reaches]
     surest = int(np.argmin(radii))  # the parts of a mean, or the two dates of an age, share one weight
-    sizes = [
-        _simplest(abs(weights[surest]), radii[surest]),
-        *(1 / period for period in PERIODS if proposal.times.any()),
-    ]
-    shared = [np.sign(weights) * size for size in sizes[::-1] if (abs(np.abs(weights) - size) <= reaches[0]).all()]
-    return [*(shared if len(weights) > 1 else []), *plain, weights]
+    sizes = [1 / period for period in PERIODS if proposal.times[1:].any()]
+    sizes += [_simplest(abs(weights[surest]), radii[surest])] * (len(weights) > 1)
+    shared = [np.sign(weights) * size for size in sizes if (abs(np.abs(weights) - size) <= reaches[0]).all()]
+    return [*shared, *plain, weights]
 
 
 def _simplest(value: float, radius: float) -> float:
