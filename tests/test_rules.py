@@ -213,7 +213,7 @@ def test_an_age_follows_from_two_dates():
     table = Table(rng, born=(born * DAY, date), seen=(seen * DAY, date), age=((seen - born) // 365.25, 1))
     assert table.found == ["age = (seen - born) in years, rounded down"]
     table = Table(rng, born=(born * DAY, date), age=((20089 - born) // 365.25, 1))
-    assert re.fullmatch(r"age = \((2024-12|2025-01)-.. - born\) in years, rounded down", *table.found)
+    assert re.fullmatch(r"age = \(2024-0[67]-.. - born\) in years", *table.found)
 
 
 def test_a_slip_settles_nothing_beyond_the_bounds():

@@ -63,7 +63,7 @@ def render_fill(
         size=f"{name}: {counted(total, 'cell')} filled in {counted(summary.rows, 'row')}.",
         groups=groups,
         meanings={verdict: meaning for verdict, (_, meaning) in VERDICTS.items()},
-        level=percent(level),
+        level=percent(level) if any(each.examples for each in filled) else "",
         summary=summary,
         others=[column for column in summary.columns if not column.filled and (column.gaps or column.slips)],
         views=_views(before.iloc[:, guessed], after.iloc[:, guessed]) if guessed else [],

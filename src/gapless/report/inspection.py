@@ -72,7 +72,7 @@ class Inspection:
 
     def lines(self) -> list[str]:
         """For a terminal, where the doubts come last, so that they stay in sight."""
-        names = [printable(column.name) for column in self.columns]
+        names = [printable(column.name) or "(no name)" for column in self.columns]
         name_width, role_width = min(WIDEST_NAME, max(map(len, names))), max(len(each.role) for each in self.columns)
         columns = [
             f"{name:<{name_width}}  {column.role:<{role_width}}  "
