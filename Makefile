@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 BASE ?= main
 
-.PHONY: repro test test-lowest lint full targets bench coverage sweep review
+.PHONY: repro test test-lowest lint full targets bench coverage series sweep review
 
 repro: .venv/ready  ## run the default pipeline
 	@test -e .git || "$(BIN)/dvc" config --local core.no_scm true
@@ -33,6 +33,9 @@ bench: repro  ## the tables of docs/performance.md; TABLES=folder of CSV files, 
 
 coverage: .venv/ready  ## how often pooled intervals cover the truth
 	"$(BIN)/python" -m benchmarks.draws $(if $(TABLES),--tables "$(TABLES)")
+
+series: .venv/ready  ## the tables of docs/series.md; ORDERED=folder of CSV files, SAITS=a Python that has PyPOTS
+	"$(BIN)/python" -m benchmarks.series "$(ORDERED)" $(if $(SAITS),--saits "$(SAITS)")
 
 sweep: .venv/ready  ## queue the experiments of sweep/params.yaml, and plot them
 	"$(BIN)/python" -m sweep.run $(SET)

@@ -28,6 +28,7 @@ def test_commands(gapless, digits, page):
     lines = (ROOT / "data/sample/pima.csv").read_text().splitlines(keepends=True)
     for name in ("data.csv", "new.csv"):
         Path(name).write_text("".join(lines[:80]))
+    shutil.copytree(ROOT / "data/sample", "data/sample", ignore=shutil.ignore_patterns("*.npz"))
     pixels, mask = (255 * digits[0][:14, 6:22, 6:22]).astype(np.uint8), np.eye(16, dtype=bool)
     for folder, images in (("photos", pixels), ("complete", pixels), ("masks", [mask] * 14)):
         Path(folder).mkdir()

@@ -9,6 +9,8 @@ from gapless.cli.main import main
 from gapless.codecs.table.candidates import find
 from gapless.formats.table import delimited
 from gapless.methods.tables.series import pieces
+from tests.conftest import ROOT
+from tests.test_docs import examples
 from tests.test_series import error, holed, pupils, sensors
 
 
@@ -89,3 +91,20 @@ def test_skipped_rows_are_written_in_the_files_style(fill, monkeypatch):
     output, said = fill("\n".join(gaps) + "\n", "--add-rows", "--method", "interpolate")
     assert output.read_text().splitlines() == lines
     assert "Added 4 rows" in said
+
+
+def test_a_date_that_only_follows_the_other_columns_is_no_time(fill):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=600)
+    table = pd.DataFrame({"a": z**2, "b": np.exp(z), "c": np.sin(z)}) + 0.2 * rng.normal(size=(600, 3))
+    table["opened"] = pd.Timestamp("2020") + pd.to_timedelta(np.round(300 * z), "D")
+    assert "Found" not in fill(holed(table, "abc"))[1]
+
+
+def test_the_manuals_examples_follow_the_yearly_peak(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    exec(examples("docs/series.md", "python")[0], names)
+    weeks, filled = names["weeks"], names["filled"]
+    assert filled.index.equals(weeks.index) and filled.co2.notna().all()
+    assert filled.co2["1964-05-02"] > weeks.co2.interpolate()["1964-05-02"] + 0.5

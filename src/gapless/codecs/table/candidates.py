@@ -10,8 +10,9 @@ import pandas as pd
 from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.codecs.layout import MOST_INDICATORS
+from gapless.codecs.places import NO_GROUP, Places
 from gapless.codecs.table import roles
-from gapless.codecs.table.context import MONTHS, SECONDS, Context, part_of
+from gapless.codecs.table.context import MONTHS, SECONDS, Context, column_of, part_of
 from gapless.codecs.table.frames import places_of
 from gapless.codecs.table.observed import Observed
 from gapless.codecs.table.quantities import DAY, NUMBERS, TIMES, content_of, find_calendar
@@ -41,7 +42,13 @@ def find(frame: pd.DataFrame, declared: Declared | None = None) -> list[Context]
     pairs = list(search.pairs(named))
     update = {"found": True, "past_only": declared.past_only}
     contexts = [time.model_copy(update={"group": group, **update}) for time, group in dict.fromkeys(pairs)]
-    return [each for each in contexts if each.columns != named.columns and (each.time or not declared.past_only)]
+    contexts = [each for each in contexts if each.columns != named.columns and (each.time or not declared.past_only)]
+    return [each for each in contexts if _placed(each.places(frame).mended()) >= MOSTLY or named.columns]
+
+
+def _placed(places: Places) -> float:
+    """The share of rows that have a group and a time."""
+    return float(np.mean((places.group != NO_GROUP) & (True if places.time is None else ~np.isnan(places.time))))
 
 
 @dataclass(frozen=True)
@@ -83,13 +90,27 @@ class _Column:
             return bool(find_calendar(np.unique(self.known.astype(float)), "number"))
         return self.content in TIMES and not self.is_clock
 
+    @property
+    def counts_days(self) -> bool:
+        """Whether a date has no time of day, and is no mere month."""
+        if self.whole:
+            return bool(self.known.min() > 10**7)
+        return self.cells.dtype.kind == "M" and not self.known.dt.hour.any() and not self.known.dt.is_month_start.all()
+
     @cached_property
     def is_clock(self) -> bool:
         return self.content.startswith("timedelta") and bool(self.known.max() <= pd.Timedelta(seconds=DAY))
 
+    @cached_property
+    def is_quantity(self) -> bool:
+        """A quantity's histogram rises and falls smoothly, and the sizes of numbered groups do not."""
+        sizes = np.log(self.seen.counts[np.argsort(np.asarray(self.seen.distinct, float))])
+        named = self.says.id or self.says.person
+        return not (named or self.seen.in_blocks) and bool(np.mean(np.diff(sizes) ** 2) < 1.2 * sizes.var() - 0.01)
+
     @property
     def can_group(self) -> bool:
-        discrete = self.content in ("string", "categorical") or (self.whole and not self.is_date)
+        discrete = self.content in ("string", "categorical") or (self.whole and not (self.is_date or self.is_quantity))
         return discrete and self.seen.repeats and part_of(self.name) not in TIME_WORDS | SPAN_WORDS
 
 
@@ -109,7 +130,7 @@ class _Search:
             if not named.group and (sure or self._repeats_evenly(moments)) and self._apart(moments, ()) < MOSTLY:
                 groups = [*self._series(moments, time.columns), *groups]
             both += [(time, group) for group in list(dict.fromkeys(groups))[:MOST_TRIED]]
-            if not named.group and (sure or self._numbers_rows(moments)):
+            if not named.group and self._stands_alone(moments, sure, time.dated):
                 alone.append((time, ()))
         return [*both[: 2 * MOST_TRIED - 1], *((named, key) for key in keys[: 1 if both else 2]), *alone[:MOST_TRIED]]
 
@@ -122,9 +143,8 @@ class _Search:
         clocks = [each.name for each in self.columns if each.is_clock][:1]
         found: list[tuple[list[str], bool]] = []
         for date in sorted((each for each in self.columns if each.is_date), key=lambda each: -each.seen.levels):
-            daily = date.whole or (date.cells.dtype.kind == "M" and not date.known.dt.hour.any())
             of_day = clocks or [name for name in finer if SECONDS.get(part_of(name), DAY) < DAY]
-            found.append(([date.name, *(of_day if daily else ())], True))
+            found.append(([date.name, *(of_day if date.counts_days else ())], True))
         if not found and (years := YEARS & parts.keys()) and MONTHS.keys() & parts.keys():
             found.append(([parts[min(years)], *finer], True))
         found += [([name], False) for name in clocks if not found]
@@ -138,7 +158,8 @@ class _Search:
                 times.setdefault(Context.named(self.frame, names), sure)
             except InputError:
                 continue
-        return list(times.items())[: 2 * MOST_TRIED]
+        gaps = {time: column_of(self.frame, str(time.time)).isna().mean() for time in times}
+        return [each for each in times.items() if gaps[each[0]] <= gaps[next(iter(times))] + 0.01][: 2 * MOST_TRIED]
 
     @cached_property
     def _keys(self) -> list[_Column]:
@@ -157,7 +178,8 @@ class _Search:
             return seen.levels > MOST_INDICATORS or (small and seen.in_blocks)
         if roles.QUANTITIES.intersection(says.words) or seen.levels <= roles.FEW_LEVELS:
             return False
-        return (seen.in_blocks or (seen.levels > MANY_LEVELS and seen.rows_a_level >= 3)) and self._is_code(column)
+        scattered = seen.levels > MANY_LEVELS and seen.rows_a_level >= 3 and seen.counts.max() < 0.15 * seen.rows
+        return (seen.in_blocks or scattered) and self._is_code(column)
 
     def _is_code(self, column: _Column) -> bool:
         """Whether some other column's mean jumps from one value to the next, by more than chance and as much as
@@ -188,7 +210,7 @@ class _Search:
 
     def _joint(self, key: tuple[str, ...]) -> np.ndarray:
         group = Context(group=key).places(self.frame).group
-        return np.where(group == 0, -1, pd.factorize(group)[0])
+        return np.where(group == NO_GROUP, -1, pd.factorize(group)[0])
 
     def _apart(self, moments: np.ndarray, key: tuple[str, ...]) -> float:
         """The share of rows that have their time to themselves in their group."""
@@ -207,6 +229,12 @@ class _Search:
         return bool(counts.sum() > 0.7 * counts.max() * len(counts))
 
     @staticmethod
-    def _numbers_rows(moments: np.ndarray) -> bool:
-        steps = np.diff(np.sort(moments[~np.isnan(moments)]))
-        return bool(steps.min() > 0 and np.mean(np.isclose(steps, steps.min())) > 0.5)
+    def _stands_alone(moments: np.ndarray, sure: bool, dated: bool) -> bool:
+        """A number must order the rows or count them; a duration such as a survival time does neither. A model of
+        single rows can learn a few times by itself."""
+        known = moments[~np.isnan(moments)]
+        if len(np.unique(known)) < FEWEST_ROWS:
+            return False
+        steps, listed = np.diff(np.sort(known)), np.diff(known)
+        counts = steps.min() > 0 and np.mean(np.isclose(steps, steps.min())) > 0.5
+        return bool(counts or (sure and (dated or max(np.mean(listed >= 0), np.mean(listed <= 0)) > MOSTLY)))

@@ -69,7 +69,8 @@ class ContextAuto(ContextMethod[Settings]):
 
     @cached_property
     def mixture(self) -> "Mixture":
-        from gapless.methods.tables.series.mixture import Mixture, fit_mixture  # torch, which draws do without
+        from gapless.methods.tables.series.fitting import fit_mixture  # torch, which draws do without
+        from gapless.methods.tables.series.mixture import Mixture
 
         rows = TableAuto(self.layout, self.settings, self.run)
         rows.state = {name.removeprefix(ROWS): each for name, each in self.state.items() if name.startswith(ROWS)}

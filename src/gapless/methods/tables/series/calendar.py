@@ -57,10 +57,14 @@ class Calendar:
 
     def terms(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean's terms, and which are shrunk together: a constant, ramps between the knots, and each harmonic."""
-        ramps = ((time[:, None] - self.knots[:-1]) / np.diff(self.knots)).clip(0, 1)
-        waves = self.waves(time)
-        families = np.r_[0, np.ones(ramps.shape[1], int), 2 + np.arange(waves.shape[1]) // 2]
-        return np.column_stack([np.ones(len(time)), ramps, waves]), families
+        trend, waves = ramps(time, self.knots), self.waves(time)
+        families = np.r_[0, np.ones(trend.shape[1], int), 2 + np.arange(waves.shape[1]) // 2]
+        return np.column_stack([np.ones(len(time)), trend, waves]), families
+
+
+def ramps(time: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Each rises from 0 to 1 between two knots."""
+    return ((time[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
 
 
 def _is_new(period: float, known: float) -> bool:

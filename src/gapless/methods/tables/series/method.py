@@ -15,7 +15,8 @@ from gapless.methods.tables.series.holdout import hide_like_gaps
 from gapless.methods.tables.series.pieces import Arranged, Piece
 
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 20_000, 300_000, 1_000
-HELD_SHARE, MOST_HELD = 0.1, 20_000
+HELD_SHARE = 0.1
+FEWEST_HELD, MOST_HELD = 12, 600  # cells of a column
 PIECES_AT_ONCE = 16
 Work = Callable[[Piece], list[np.ndarray]]
 
@@ -109,8 +110,10 @@ class ContextMethod(Method[S]):
 
     def held_from(self, piece: Piece) -> np.ndarray:
         missing = np.isnan(piece.x)
-        share = min(HELD_SHARE, MOST_HELD / max(1, (~missing).sum()))
-        held = hide_like_gaps(missing, piece.line, share, self.run.rng("held out"))
+        seen, rng = (~missing).sum(0).clip(1), self.run.rng("held out")
+        held = hide_like_gaps(missing, piece.line, min(HELD_SHARE, MOST_HELD / seen.mean()), rng)
+        short = np.minimum(FEWEST_HELD, 2 * HELD_SHARE * seen).astype(int) - held.sum(0)
+        held |= np.where(missing | held, 2, rng.random(held.shape)).argsort(0).argsort(0) < short
         held[:, list(self.placing.columns)] = False
         return held & ((~missing & ~held).sum(0) >= 2)
 

@@ -30,6 +30,9 @@ class Errors:
         """Each column's sum of squared errors."""
         return np.einsum("kcp,kcpq,kcq->c", weights, self.products, weights)
 
+    def alone(self, part: int) -> np.ndarray:
+        return self.products[:, :, part, part].sum(0)
+
     def best(self, prior: np.ndarray) -> np.ndarray:
         """Weights, (kinds of row, columns, parts), for the parts that have some in the prior."""
         weights, parts = np.zeros(self.products.shape[:3]), np.flatnonzero(prior)

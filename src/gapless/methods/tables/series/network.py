@@ -21,8 +21,9 @@ DILATIONS = (1, 2, 4, 1, 8, 16)
 WINDOW = 64  # rows of a training example
 BATCH = 16
 BUDGET = 600_000  # rows seen in training
-MOST_EPOCHS = 50
-RATE, DECAY = 0.01, 0.1
+MOST_EPOCHS = 50  # of a long series; short ones and plain groups, which cannot be varied, get half
+RATE, DECAY = 0.015, 0.1
+STRETCH, JITTER = 0.3, 0.3  # of a long series' swings, in logarithms, and of its level: it cannot learn them by heart
 BEND = 0.5  # of a column's usual error: the loss is squared below it, and absolute above
 
 
@@ -42,6 +43,7 @@ class Corrector(nn.Module):
         self.register_buffer("usual_error", torch.ones(len(layout.owner)))
         sides = (1,) if past_only else (1, -1)
         self.shifts = [[side * step for side in sides] for step in DILATIONS if 2 * step < longest] or [[], []]
+        self.varies = longest > 2 * max(DILATIONS)
         self.stem = nn.Linear(features - 2, WIDTH)
         self.gates = nn.ModuleList(nn.Linear(WIDTH * (1 + len(shifts)), 2 * WIDTH) for shifts in self.shifts)
         self.head = nn.Linear(WIDTH, len(layout.owner))
@@ -59,6 +61,15 @@ class Corrector(nn.Module):
     def forward(self, inputs: Tensor, guess: Tensor) -> Tensor:
         return self.cells(self.raw(inputs[:, :-2], guess, inputs[:, -2:-1], inputs[:, -1:]))
 
+    def _varied(self, batch: Tensor, guess: Tensor, target: Tensor) -> Tensor:
+        """Stretches and shifts each window's numbers in `batch`, and gives the targets that go with that."""
+        width, numbers = guess.shape[1], ~self.cells.indicator
+        noise = torch.randn(len(batch) // WINDOW, 1 + width, device=batch.device).repeat_interleave(WINDOW, 0)
+        factor = (STRETCH * noise[:, :1] * numbers).exp()
+        batch[:, : 2 * width] *= factor.repeat(1, 2)
+        batch[:, 2 * width : 3 * width] += JITTER * noise[:, 1:] * numbers
+        return target.where(~numbers, guess + factor * (target - guess))
+
     def learn(self, examples: Sequence[Example], rows: int, run: Run) -> np.ndarray:
         """`rows` is how many different rows the examples show. Returns the learning curve."""
         inputs, guess, truth = (
@@ -73,6 +84,7 @@ class Corrector(nn.Module):
         def loss(windows: Tensor) -> Tensor:
             at = (((windows * WINDOW + torch.randint_like(windows, WINDOW))[:, None] + position) % len(inputs)).ravel()
             batch, target, edge = inputs[at].float(), truth[at], before[: len(at)]
+            target = self._varied(batch, guess[at], target) if self.varies else target
             behind, ahead = batch[:, -2:-1].minimum(edge), batch[:, -1:].minimum(WINDOW - 1 - edge)
             out = self.raw(batch[:, :-2], guess[at], behind, ahead)
             known, target = ~target.isnan(), target.nan_to_num()
@@ -81,5 +93,5 @@ class Corrector(nn.Module):
                 losses = torch.where(self.cells.indicator, self.cells.losses(out, target), losses)
             return (losses * known * weight).sum() / len(at)
 
-        epochs = min(BUDGET, MOST_EPOCHS * rows) / len(inputs)
+        epochs = min(BUDGET, MOST_EPOCHS * rows / (1 if self.varies else 2)) / len(inputs)
         return train(self, loss, len(inputs) // WINDOW, Schedule(epochs, BATCH, RATE, DECAY), run, "series")

@@ -24,6 +24,7 @@ from gapless.nets.training import restore, weights_of
 ROUNDS = 8
 WEIGHING_SHARE, WEIGHING_CELLS, MOST_WEIGHINGS = 0.1, 2_500, 12  # hidden cells that each column should get
 NETWORK_ROWS, NETWORK_COLUMNS = 1_500, 200  # it needs so many rows, and takes so many one-hot columns at most
+NETWORKS = 2  # whose mean does better than one that trains twice as long
 LESSON_SHARE, LESSON_CELLS, MOST_LESSONS = 0.15, 2_500_000, 40
 
 
@@ -41,18 +42,20 @@ class Parts:
         return Smoother.restore(self.view.layout, self.view.placing.past_only, self.state)
 
     @cached_property
-    def network(self) -> Any:
-        return restore(_builder(self.smoother, self.state["shape"]), self.state, self.run, "corrector")
+    def networks(self) -> list[Any]:
+        build, count = _builder(self.smoother, self.state["shape"]), self.state["shape"][2]
+        return [restore(build, self.state, self.run, f"corrector{number}") for number in range(count)]
 
     def guesses(self, piece: Piece) -> np.ndarray:
         """The smoother's and the network's, one-hot; without a network, the smoother's twice."""
         guess = self.smoother.fill(piece)
         if "shape" not in self.state:
             return np.stack([guess, guess])
-        network, device = self.network, pick_device(self.run.device)
+        networks, device = self.networks, pick_device(self.run.device)
         with computing(self.run), torch.no_grad():
             inputs = torch.tensor(network_inputs(self.smoother, piece, guess), device=device).float()
-            return np.stack([guess, network(inputs, torch.tensor(guess, device=device)).cpu().numpy()])
+            corrected = torch.stack([network(inputs, torch.tensor(guess, device=device)) for network in networks])
+        return np.stack([guess, corrected.mean(0).cpu().numpy()])
 
 
 def fit_parts(view: View, piece: Piece, held: np.ndarray, run: Run) -> tuple[State, np.ndarray]:
@@ -90,8 +93,10 @@ def _fit_network(smoother: Smoother, piece: Piece, gaps: np.ndarray, run: Run, r
             guess = smoother.fill(lesson, priors)
             wanted = np.where(hidden[:, smoother.layout.owner], truth, np.nan)
             examples.append(Example(network_inputs(smoother, lesson, guess), guess, wanted))
-    shape = np.array([examples[0].inputs.shape[1], line.sizes.max() if smoother.calendar.step else 0])
+    shape = np.array([examples[0].inputs.shape[1], line.sizes.max() if smoother.calendar.step else 0, NETWORKS])
+    state = {"shape": shape}
     with seeded(run, "context") as device:
-        network = _builder(smoother, shape)().to(device)
-        curve = network.learn(examples, len(line), run)
-    return {**weights_of(network, "corrector"), "shape": shape, "curve": curve}
+        for number in range(NETWORKS):
+            network = _builder(smoother, shape)().to(device)
+            state |= {"curve": network.learn(examples, len(line), run), **weights_of(network, f"corrector{number}")}
+    return state

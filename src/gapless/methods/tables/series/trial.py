@@ -1,6 +1,6 @@
 """A quick trial of a time and groups: how much better the process fills hidden cells than their own rows do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,20 +9,22 @@ from gapless.base.run import Run
 from gapless.codecs.layout import Layout
 from gapless.codecs.places import Places, Placing
 from gapless.methods.linear.gaussian import fit_linear
-from gapless.methods.tables.series.calendar import Calendar
+from gapless.methods.tables.series.calendar import MOST_KNOTS, Calendar, ramps
+from gapless.methods.tables.series.holdout import hide_like_gaps
 from gapless.methods.tables.series.pieces import Arranged, Piece
 from gapless.methods.tables.series.smoother import WIDEST_BLOCK, Smoother
 from gapless.methods.tables.series.view import View
 
-TRIAL_ROWS, TRIAL_ROUNDS = 4_000, 3
-FOLDS, ENOUGH_CELLS = 7, 1_000  # a fold of the cells is hidden at a time, until a column has had so many
+TRIAL_ROWS, TRIAL_GAPS, TRIAL_ROUNDS = 2_400, 12_000, 3
+ROWS_A_KNOT = 100
+FOLDS, ENOUGH_CELLS = 7, 700  # a fold of the cells is hidden at a time, until a column has had so many
 CERTAIN = 3.5  # standard errors; among many columns and candidates, fewer would pass by chance
 LEAST_GAIN = 0.03  # of a column's squared error; and of the mean error, for a less likely candidate to win
 
 
 @dataclass(frozen=True)
 class Trial:
-    error: float  # the columns' mean root mean squared error
+    error: float  # over the columns with gaps, the mean root mean squared error
     gains: bool
 
 
@@ -42,31 +44,48 @@ def best_of(
 
 
 def _trial(rows: Arranged, view: View, run: Run) -> Trial:
-    """On the columns with the most gaps that one process takes."""
+    """On as many columns as one process takes, of those with both gaps and values. Both sides learn from all cells."""
     rng = run.rng("trial")
-    piece = view.piece(rows.sample(TRIAL_ROWS, rng, longest=TRIAL_ROWS // 8))
-    missing = np.isnan(piece.x)
-    holed = np.argsort(-missing.sum(0) * (missing.mean(0) < 0.9), kind="stable")
+    gaps = np.isnan(rows.x[:: len(rows.x) // TRIAL_ROWS + 1]).mean() * min(len(view.layout.owner), WIDEST_BLOCK)
+    whole = rows.sample(min(TRIAL_ROWS, int(TRIAL_GAPS / max(gaps, 1))), rng, longest=TRIAL_ROWS // 8)
+    missing = np.isnan(view.of(whole.x))
+    holed = np.argsort(-missing.var(0), kind="stable")
     chosen = np.sort(holed[view.layout.widths[holed].cumsum() <= WIDEST_BLOCK])
-    piece, layout = piece.columns(chosen), Layout(tuple(np.array(view.layout.levels)[chosen].tolist()))
-    y, seen = layout.one_hot(piece.x), ~missing[:, chosen]
+    piece, layout = view.piece(whole).columns(chosen), Layout(tuple(np.array(view.layout.levels)[chosen].tolist()))
+    y, seen, inputs = layout.one_hot(piece.x), ~missing[:, chosen], own_inputs(view, whole)
     calendar = Calendar.of(y, piece.line, view.placing.dated, True)
-    smoother = Smoother.fit(layout, piece, calendar, False, TRIAL_ROUNDS, rng)
+    smoother, gaussian = Smoother.fit(layout, piece, calendar, False, TRIAL_ROUNDS, rng), of_own_rows(y, inputs, rng)
     priors, fold = smoother.priors(piece.line), rng.integers(FOLDS, size=seen.shape)
-    squares = np.full((2, *seen.shape), np.nan)
-    for number in range(min(FOLDS, 1 + FOLDS * ENOUGH_CELLS // len(y))):
-        rest = piece.without(held := seen & (fold == number))
-        guesses = np.stack([smoother.fill(rest, priors), by_own_rows(layout, rest, rng)])
-        squares[:, held] = np.add.reduceat(np.nan_to_num(guesses - y) ** 2, layout.starts, 2)[:, held]
-    cells = (~np.isnan(squares[0])).sum(0).clip(1)
-    (ours, theirs), gains = np.nansum(squares, 1) / cells, squares[1] - squares[0]
-    doubt = np.sqrt(np.nansum((gains - (theirs - ours)) ** 2, 0)) / cells
-    sure = (theirs - ours > np.maximum(CERTAIN * doubt, LEAST_GAIN * theirs + 1e-3)) & (cells >= 10)
-    return Trial(float(np.sqrt(ours).mean()), bool(sure.any()))
+
+    def judged(masks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's mean squared error, and whether it is surely lower than the Gaussian's."""
+        squares = np.full((2, *seen.shape), np.nan)
+        for held in masks:
+            rest = piece.without(held)
+            guesses = np.stack([smoother.fill(rest, priors), gaussian(layout.one_hot(rest.x))])
+            squares[:, held] = np.add.reduceat(np.nan_to_num(guesses - y) ** 2, layout.starts, 2)[:, held]
+        cells = (~np.isnan(squares[0])).sum(0).clip(1)
+        (ours, theirs), gains = np.nansum(squares, 1) / cells, squares[1] - squares[0]
+        doubt = np.sqrt(np.nansum((gains - (theirs - ours)) ** 2, 0)) / cells
+        return ours, (theirs - ours > np.maximum(CERTAIN * doubt, LEAST_GAIN * theirs + 1e-3)) & (cells >= 10)
+
+    folds, wanted = range(min(FOLDS, 1 + FOLDS * ENOUGH_CELLS // len(y))), ~seen.all(0) | seen.all()
+    errors, sure = judged([seen & (fold == number) for number in folds])  # alike for all candidates
+    if not sure[wanted].any():
+        sure = judged([hide_like_gaps(~seen, piece.line, 1 / FOLDS, rng) for _ in folds[:2]])[1]
+    return Trial(float(np.sqrt(errors[wanted]).mean()), bool(sure[wanted].any()))
 
 
-def by_own_rows(layout: Layout, piece: Piece, rng: np.random.Generator) -> np.ndarray:
-    """One-hot fills by a Gaussian over single rows, in which the time is a column like the others."""
-    y, time = layout.one_hot(piece.x), piece.line.time
-    wide = np.column_stack([y, (time - time.mean()) / (time.std() or 1)]).astype(np.float32)
-    return fit_linear(layout, wide[:: len(y) // TRIAL_ROWS + 1], 4, 0.5, rng).fill(wide)[:, :-1]
+def own_inputs(view: View, piece: Piece) -> np.ndarray:
+    """What a model of single rows knows of the time and the groups: their columns, and any smooth curve in time."""
+    columns, time = list(view.placing.columns), piece.line.time
+    wide = Layout(tuple(view.whole.levels[column] for column in columns)).one_hot(piece.x[:, columns])
+    knots = np.unique(np.quantile(time, np.linspace(0, 1, np.clip(len(time) // ROWS_A_KNOT, 2, MOST_KNOTS))))
+    return np.hstack([3 * ramps(time, knots), wide])
+
+
+def of_own_rows(y: np.ndarray, inputs: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    """Fills these one-hot rows, with any gaps, by a Gaussian over single rows."""
+    wide = np.hstack([y, inputs]).astype(np.float32)
+    gaussian = fit_linear(Layout((0,) * wide.shape[1]), wide[:: len(y) // (2 * TRIAL_ROWS) + 1], 4, 0.5, rng)
+    return lambda holed: gaussian.fill(np.hstack([holed, inputs]))[:, : y.shape[1]]
