@@ -121,7 +121,9 @@ class _Search:
 
     def pairs(self, named: Context) -> list[tuple[Context, tuple[str, ...]]]:
         """Times with the groups that go with them, then groups alone, and last times alone."""
-        keys = [named.group] if named.group else [(each.name,) for each in self._keys[:MOST_TRIED]]
+        keys: list[tuple[str, ...]] = (
+            [named.group] if named.group else [(each.name,) for each in self._keys[:MOST_TRIED]]
+        )
         both, alone = [], []
         for time, sure in [(named, True)] if named.time else self._times(keys):
             moments = time.places(self.frame).time
@@ -201,7 +203,7 @@ class _Search:
         able = sorted((each for each in self.columns if each.can_group), key=lambda each: each.seen.levels)
         names = [each.name for each in able if each.name not in taken and each.seen.rows_a_level >= 2]
         times = len(np.unique(moments))
-        for keys in ([(name,) for name in names], list(itertools.combinations(names[:6], 2))):
+        for keys in (itertools.combinations(names[:most], size) for size, most in ((1, len(names)), (2, 6))):
             # Rows that are scattered over many more cells than they fill are apart by chance.
             dense = [key for key in keys if (self._joint(key).max() + 1) * times * FILLED <= len(moments)]
             if found := [key for key in dense if self._apart(moments, key) > 0.99]:

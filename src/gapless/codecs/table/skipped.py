@@ -87,7 +87,7 @@ def with_skipped(frame: pd.DataFrame, context: Context) -> pd.DataFrame:
         return frame
     whole = pd.concat([skipped.rows(context, frame.iloc[skipped.like]), frame])
     whole = whole.iloc[np.argsort(np.r_[skipped.before, np.arange(len(frame))], kind="stable")]
-    return whole.reset_index(drop=True) if context.time in map(str, frame.columns) else whole
+    return whole.reset_index(drop=True) if context.time in list(map(str, frame.columns)) else whole
 
 
 def _grid(steps: np.ndarray, context: Context) -> tuple[float, np.ndarray]:

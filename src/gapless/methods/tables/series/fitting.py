@@ -34,7 +34,7 @@ def fit_mixture(
     mix, rows, alone = errors.best(prior * [1, 1, 0]), rows_of(piece.x), rest.x.copy()
     if not view.placing.past_only and (errors.squares(mix) > OUTCLASSED * errors.alone(ROWS))[holed].any():
         trained = rows_of(rest.x)
-        alone = by_rows(trained, alone, own_held.any(1))
+        alone = by_rows(trained, alone, own_held.sum(1) > 0)
         errors = Errors.of(layout, with_rows(view, guesses, alone), own, own_held)
         wider = errors.best(prior)
         worth = errors.squares(wider) < (1 - WORTH_ITS_TIME[long]) * errors.squares(mix)

@@ -105,7 +105,9 @@ def innovation_weights(shapes: Shapes, variances: np.ndarray, line: Timeline) ->
     """g (patterns, reach + 1, signals), and each row's pattern of steps. sum_s g[s] z[i - s] is what is left of z[i]
     given the rows before it, scaled to variance 1 (Vecchia, 1988)."""
     reach = min(shapes.reach, int(line.sizes.max()) - 1)
-    steps = np.where(line.first, -1, np.round(line.steps / (shapes.calendar.step or 1) * 2**20)).astype(np.int64)
+    steps = np.where(line.first, -1, np.round(line.steps / (shapes.calendar.step or 1) * 2**20) % 2**62).astype(
+        np.int64
+    )
     back = np.arange(reach + 1)
     known = back <= line.behind[:, None]
     rows = np.arange(len(line))[:, None] - back * known

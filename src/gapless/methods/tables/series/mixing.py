@@ -36,7 +36,7 @@ class Errors:
     def best(self, prior: np.ndarray) -> np.ndarray:
         """Weights, (kinds of row, columns, parts), for the parts that have some in the prior."""
         weights, parts = np.zeros(self.products.shape[:3]), np.flatnonzero(prior)
-        for column in range(weights.shape[1]):
+        for column in range(self.cells.shape[1]):
             products, cells = self.products[:, column][:, parts][:, :, parts], self.cells[:, column]
             usual = products.sum(0).diagonal().min() / max(cells.sum(), 1) + 1e-12
             pooled = _mix(products.sum(0) / usual, prior[parts] / prior.sum(), CAUTION)

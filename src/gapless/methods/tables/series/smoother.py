@@ -139,7 +139,10 @@ class Smoother:
 
     @property
     def state(self) -> dict[str, np.ndarray]:
-        named = {"calendar": self.calendar, **{f"process{n}": each for n, each in enumerate(self.processes)}}
+        named: dict[str, Any] = {
+            "calendar": self.calendar,
+            **{f"process{n}": each for n, each in enumerate(self.processes)},
+        }
         arrays = {f"{name}.{key}": np.asarray(value) for name in named for key, value in asdict(named[name]).items()}
         return arrays | {"block": self.block, "guides": self.weights}
 
