@@ -45,7 +45,7 @@ WRITERS = {
     ".dta": lambda frame, path: frame.fillna({"label": "", "code": ""}).to_stata(path, write_index=False, version=118),
     ".sav": pyreadstat.write_sav,
 }
-TEXT = {"dtype": {"code": str}, "parse_dates": ["day", "time"]}
+TEXT = {"dtype": {"code": str}, "converters": {"size": float}, "parse_dates": ["day", "time"]}
 READERS = {
     ".csv": lambda path: pd.read_csv(path, **TEXT),
     ".tsv.gz": lambda path: pd.read_csv(path, sep="\t", **TEXT),
