@@ -219,6 +219,16 @@ def test_a_saved_imputer_keeps_its_reading_and_fills_blank_columns(gapless, suff
     assert opened(f"filled{suffix}")[1].iloc[0].tolist() == [2, 3, "x", pd.Timestamp("2020-01-02")]
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx", ".sav"])
+def test_a_code_for_gaps_is_a_doubt_that_either_option_settles(gapless, suffix):
+    heights = np.r_[[-999] * 10, np.nan, 160 + np.arange(189) % 21]
+    write_table(pd.DataFrame({"height": heights, "kind": "x"}), Path(f"in{suffix}"))
+    command = ["fill", f"in{suffix}", "-o", "out.csv", "--method", "mean", "--overwrite"]
+    refused(gapless(*command), "-999", "--na", "--keep")
+    for option, first in [("--na=-999.0", 170), ("--keep=height=-999", -999)]:
+        assert gapless(*command, option)[0] == 0 and pd.read_csv("out.csv")["height"][0] == first
+
+
 def test_declared_marks_and_roles_bear_on_reading(gapless):
     rows = "".join(f"{n},{n % 2}\n" for n in range(9))
     Path("in.csv").write_text(f"a,b\n{rows}n.a.,2x\n,\n,0\n")
