@@ -31,8 +31,9 @@ targets: .venv/ready  ## full-MNIST results under other settings than the pipeli
 bench: repro  ## the tables of docs/performance.md; TABLES=folder of CSV files, ONLY=pattern
 	"$(BIN)/python" -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(ONLY),--only "$(ONLY)")
 
-coverage: .venv/ready  ## how often pooled intervals cover the truth
-	"$(BIN)/python" -m benchmarks.draws $(if $(TABLES),--tables "$(TABLES)")
+coverage: .venv/ready  ## the draws' bias and coverage; ONLY=pattern; TABLES=folder adds their energy distance
+	"$(BIN)/python" -m benchmarks.draws $(if $(ONLY),--only "$(ONLY)")
+	$(if $(TABLES),"$(BIN)/python" -m benchmarks.draws_tables energy "$(TABLES)"/*.csv)
 
 series: .venv/ready  ## the tables of docs/series.md; ORDERED=folder of CSV files, SAITS=a Python that has PyPOTS
 	"$(BIN)/python" -m benchmarks.series "$(ORDERED)" $(if $(SAITS),--saits "$(SAITS)")

@@ -1,6 +1,9 @@
-"""`make coverage`: whether pooled intervals cover the truth, and how like real rows the draws are."""
+"""`make coverage`: the bias of pooled estimates, and how often their 95% intervals cover the truth."""
 
 import argparse
+import json
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,87 +12,87 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.parallel import Parallel, delayed
 
-from benchmarks import rivals
-from benchmarks.inputs import holed_tables
+from benchmarks import r_mice
 from benchmarks.measure import Row, publish
+from benchmarks.processes import PLANNED, Process
 from gapless import Imputer, pool
-from gapless.missingness import hide
-from gapless.scores.tables import energy_distance
 
-PAGE = Path("docs/results.md")
-ROWS, RATE, COPIES = 500, 0.3, 20
-ENERGY_COPIES = 3
-CORRELATION, SLOPE = 0.5, 1.0
-PROCESSES = {"Linear": 0.0, "With a square and an interaction": 0.5}  # the weight of those two terms
-Draw = Callable[[pd.DataFrame, int, int], list[pd.DataFrame]]
+PAGE = Path("docs/multiple-imputation.md")
+PROCESSES = [*PLANNED]
+COPIES = 10
+BATCH = 20  # data sets that are kept together
+HEADER = ["Process: quantity", "Bias", "Coverage", "R mice: bias", "Coverage"]
+Outcomes = list[list[list[float]]]  # by data set: the pooled estimates, and their intervals' two ends
 
 
-def ours(holed: pd.DataFrame, seed: int, copies: int) -> list[pd.DataFrame]:
-    """The default draws. They do not use the point fill's networks, so those get next to no training."""
-    return Imputer(random_state=seed, effort=0.001).fit(holed).sample(holed, copies)
+def holed(process: Process, seed: int) -> pd.DataFrame:
+    return process.simulate(np.random.default_rng(seed))[1]
 
 
-def theirs(holed: pd.DataFrame, seed: int, copies: int) -> list[pd.DataFrame]:
-    return rivals.miceforest(holed, copies, candidates=5, seed=seed)
+def pooled(process: Process, copies: list[pd.DataFrame]) -> list[list[float]]:
+    estimates, variances = map(np.array, zip(*map(process.analyse, copies), strict=True))
+    result = pool(estimates, variances, len(copies[0]) - estimates.shape[1])
+    return [each[: len(process.truths)].tolist() for each in (result.estimate, result.low, result.high)]
 
 
-def _terms(table: pd.DataFrame, bend: float) -> np.ndarray:
-    a, b, c = table[["a", "b", "c"]].to_numpy().T
-    return np.column_stack([a, b, c, np.ones(len(a)), *([a * a, a * b] if bend else [])])
+def ours(process: Process, seeds: range) -> Outcomes:
+    outcomes = []
+    for seed in seeds:
+        table = holed(process, seed)
+        with warnings.catch_warnings():  # a data set whose chains did not agree counts like any other
+            warnings.filterwarnings("ignore", "the sampler's chains")
+            copies = Imputer(random_state=seed, **process.options).fit(table).sample(table, COPIES)
+        outcomes.append(pooled(process, copies))
+    return outcomes
 
 
-def covered(draw: Draw, bend: float, seed: int) -> np.ndarray:
-    """For one simulated data set: whether the intervals hold y's mean, and y's slope on a."""
-    rng = np.random.default_rng(seed)
-    covariance = np.full((3, 3), CORRELATION) + (1 - CORRELATION) * np.eye(3)
-    table = pd.DataFrame(rng.multivariate_normal(np.zeros(3), covariance, ROWS), columns=["a", "b", "c"])
-    table["y"] = _terms(table, 1) @ [SLOPE, 0.5, -0.5, 0, bend, bend] + rng.normal(size=ROWS)
-    estimates, variances = [], []
-    for copy in draw(hide(table, "mar", RATE, rng), seed, COPIES):
-        terms, y = _terms(copy, bend), copy["y"].to_numpy()
-        fit, (squares,), *_ = np.linalg.lstsq(terms, y)
-        freedom = ROWS - len(fit)
-        estimates.append([y.mean(), fit[0]])
-        variances.append([y.var(ddof=1) / ROWS, squares / freedom * np.linalg.inv(terms.T @ terms)[0, 0]])
-    pooled, truth = pool(estimates, variances, freedom), np.array([bend * (1 + CORRELATION), SLOPE])
-    return (pooled.low <= truth) & (truth <= pooled.high)
+def theirs(process: Process, seeds: range) -> Outcomes:
+    return [pooled(process, each.copies) for each in r_mice.mice([holed(process, seed) for seed in seeds], COPIES)]
 
 
-def coverage(runs: dict[str, tuple[Draw, int]]) -> Iterator[Row]:
-    for name, (draw, count) in runs.items():
-        for process, bend in PROCESSES.items() if count else ():
-            hits = np.mean(Parallel(-1)(delayed(covered)(draw, bend, seed) for seed in range(count)), 0)
-            yield [f"{process}: {name}", f"{count:,}", *(f"{share:.1%}" for share in hits)]
+def batch(work: Callable[[Process, range], Outcomes], process: Process, keep: Path | None, seeds: range) -> Outcomes:
+    name = "-".join([work.__name__, *re.findall(r"\w+", process.name), str(seeds.start), str(seeds.stop)])
+    if keep and (path := keep / f"{name}.json").exists():
+        return list(json.loads(path.read_text()))
+    outcomes = work(process, seeds)
+    if keep:
+        keep.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(outcomes))
+    return outcomes
 
 
-def mean_energy(truth: pd.DataFrame, holed: pd.DataFrame, draw: Draw) -> float:
-    return float(np.mean([energy_distance(truth, holed, copy).value for copy in draw(holed, 0, ENERGY_COPIES)]))
+def figures(work: Callable[[range], Outcomes], process: Process, runs: int, jobs: int) -> list[list[str]]:
+    """For each quantity: the relative bias with its Monte Carlo standard error, and the coverage."""
+    if not runs:
+        return [["", ""]] * len(process.truths)
+    batches = Parallel(jobs)(delayed(work)(range(runs)[start : start + BATCH]) for start in range(0, runs, BATCH))
+    (estimate, low, high), truth = np.concatenate(batches).swapaxes(0, 1), np.array([*process.truths.values()])
+    errors, covered = 100 * (estimate / truth - 1), ((low <= truth) & (truth <= high)).mean(0)
+    return [
+        [f"{each.mean():+.1f}% ± {each.std(ddof=1) / runs**0.5:.1f}", f"{share:.1%}"]
+        for each, share in zip(errors.T, covered, strict=True)
+    ]
 
 
-def energies(folder: Path) -> Iterator[Row]:
-    both = []
-    for name, truth, holed in holed_tables(folder):
-        score = partial(mean_energy, truth, holed)
-        mine = score(ours)
-        try:
-            other = score(theirs)
-        except ValueError:  # its mean matching fails where a forest is certain
-            yield [name, f"{mine:.5f}", "fails"]
-        else:
-            both.append((mine, other))
-            yield [name, f"{mine:.5f}", f"{other:.5f}"]
-    yield ["Mean where both run", *(f"{mean:.5f}" for mean in np.mean(both, 0))]
+def rows(processes: list[Process], runs: tuple[int, int], keep: Path | None, jobs: int) -> Iterator[Row]:
+    for process in processes:
+        mine = figures(partial(batch, ours, process, keep), process, runs[0], jobs)
+        other = figures(partial(batch, theirs, process, keep), process, 0 if process.options else runs[1], jobs)
+        for quantity, own, peer in zip(process.truths, mine, other, strict=True):
+            yield [f"{process.name}: {quantity}", *own, *peer]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=Path, help="a folder of CSV files, for the energy distance")
-    parser.add_argument("--runs", type=int, nargs=2, default=(1_000, 40), help="data sets for auto and for miceforest")
+    parser.add_argument("--runs", type=int, nargs=2, default=(400, 20), help="data sets for gapless and for R's mice")
+    parser.add_argument("--only", default="", help="a pattern that the processes' names must hold")
+    parser.add_argument("--keep", type=Path, help="a folder for results, from which an interrupted run goes on")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one for each core)")
     arguments = parser.parse_args()
-    runs: dict[str, tuple[Draw, int]] = {"`auto`": (ours, arguments.runs[0]), "miceforest": (theirs, arguments.runs[1])}
-    publish(PAGE, "coverage", ["Process and method", "Data sets", "Mean", "Slope"], coverage(runs))
-    if arguments.tables:
-        publish(PAGE, "energy", ["Table", "`auto`", "miceforest"], energies(arguments.tables), whole=True)
+    if arguments.runs[1] and not r_mice.available():
+        parser.error("R's mice is not installed; --runs 400 0 goes without it")
+    chosen = [process for process in PROCESSES if re.search(arguments.only, process.name)]
+    publish(PAGE, "coverage", HEADER, rows(chosen, arguments.runs, arguments.keep, arguments.jobs))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ from gapless.methods.linear.gaussian import Gaussian, fit_gaussian
 from gapless.methods.mice import Mice, MiceSettings
 from gapless.methods.tables.blend import trees
 from gapless.methods.tables.blend.search import VOTERS, Search
-from gapless.methods.tables.draws.components import Components
 from gapless.nets.cells import Cells
 
 COVARIANCE = np.array([[1, 0.7, 0.4], [0.7, 1, 0.5], [0.4, 0.5, 1]])
@@ -131,25 +130,6 @@ def test_the_gaussians_two_systems_agree():
     np.testing.assert_allclose(model.fill(x)[0], [1.4, 1.5, 2])
     np.testing.assert_allclose(model.fill(x[:1])[0], [1.4, 1.5, 2])
     np.testing.assert_allclose(3 * model.gap_covariance(np.isnan(x)), model.gap_covariance(np.isnan(x[:1])), atol=1e-12)
-
-
-@pytest.mark.parametrize("freedom", [8, 1000])
-def test_the_mixture_draws_from_the_exact_conditional(freedom):
-    means, covariances = np.array([[0, 0, 0], [3, -3, 1.0]]), np.stack([COVARIANCE, 2 * COVARIANCE])
-    mixture = Components(np.arange(3), np.log([0.3, 0.7]), means, np.linalg.inv(covariances), {}, freedom)
-    filled, member = mixture.complete(np.tile([np.nan, np.nan, 0.5], (100_000, 1)), np.random.default_rng(0))
-    odds = np.array([0.3, 0.7]) * stats.t.pdf(0.5, freedom, [0, 1], [1, 2**0.5])
-    assert member.mean() == pytest.approx(odds[1] / odds.sum(), abs=0.01)
-    np.testing.assert_allclose(filled[member == 0, :2].mean(0), [0.2, 0.25], atol=0.03)
-    expected = np.array([[0.84, 0.5], [0.5, 0.75]]) * (freedom + 0.5**2) / (freedom - 1)
-    np.testing.assert_allclose(np.cov(filled[member == 0, :2].T), expected, atol=0.03)
-
-    def density(start):
-        parts = zip([0.3, 0.7], means[:, start:], covariances[:, start:, start:], strict=True)
-        return sum(share * stats.multivariate_t.pdf(filled[:5, start:], *shape, freedom) for share, *shape in parts)
-
-    found = mixture.log_conditional(filled[:5], 0) - np.log(2 * np.pi) / 2
-    np.testing.assert_allclose(found, np.log(density(0) / density(1)), atol=1e-8)
 
 
 def test_stored_trees_give_back_a_step_function():

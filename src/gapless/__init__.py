@@ -4,14 +4,26 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gapless.api.diagnostics import diagnose
     from gapless.api.imputer import Imputer
     from gapless.api.mind import MindClassifier, MindRegressor
     from gapless.api.pooling import pool
+    from gapless.api.sensitivity import tipping_point
     from gapless.base.errors import InputError
     from gapless.methods.dynamics.ascent import fill_by_dynamics
     from gapless.nets.mind import MindInput
 
-__all__ = ["Imputer", "InputError", "MindClassifier", "MindInput", "MindRegressor", "fill_by_dynamics", "pool"]
+__all__ = [
+    "Imputer",
+    "InputError",
+    "MindClassifier",
+    "MindInput",
+    "MindRegressor",
+    "diagnose",
+    "fill_by_dynamics",
+    "pool",
+    "tipping_point",
+]
 __version__ = "0.1.0"
 
 # Loaded on first use: torch and scikit-learn take seconds to import.
@@ -21,8 +33,10 @@ _HOMES = {
     "MindClassifier": "api.mind",
     "MindInput": "nets.mind",
     "MindRegressor": "api.mind",
+    "diagnose": "api.diagnostics",
     "fill_by_dynamics": "methods.dynamics.ascent",
     "pool": "api.pooling",
+    "tipping_point": "api.sensitivity",
 }
 
 

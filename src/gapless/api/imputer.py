@@ -22,6 +22,7 @@ from gapless.codecs.table.cells import as_frame
 from gapless.codecs.table.frames import FrameCodec
 from gapless.codecs.table.skipped import with_skipped
 from gapless.model import Data, Model
+from gapless.trust.agreement import disagreement
 from gapless.trust.intervals import Calibration, Judged
 
 
@@ -125,6 +126,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise InputError(f"n is {n!r}; allowed: a whole number from 1")
         copies = list(itertools.islice(self.model_.draws(self._rows(X), shift=shift), n))
         self._warn_of_gaps(copies[0])
+        if complaint := disagreement(self.model_):
+            warnings.warn(complaint, stacklevel=2)
         return [as_given(X, self._typed_as(X, copy)) for copy in copies]
 
     def interval(self, X: Data, level: float = 0.9) -> tuple[Data, Data]:

@@ -1,13 +1,31 @@
 """Rubin's rules, for one analysis repeated on several completed copies."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import expit, fdtrc, logit, stdtr, stdtrit
 
+from gapless.api.fits import Analyses, analyses_of
 from gapless.base.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LARGE = 1e9  # degrees of freedom that stand for infinity where SciPy's F distribution takes none
+
+
+@dataclass(frozen=True)
+class JointTest:
+    """D1: whether several terms are all zero. The statistic follows F(df1, df2) if they are."""
+
+    statistic: float
+    df1: int
+    df2: float
+    p_value: float
+    riv: float  # the average relative increase in variance that is due to the gaps
 
 
 @dataclass(frozen=True)
@@ -19,32 +37,108 @@ class Pooled:
     low: Any
     high: Any
     df: Any
+    p_value: Any  # two-sided, against zero
+    fmi: Any  # the fraction of missing information
+    analyses: Analyses = field(repr=False)
+
+    @property
+    def terms(self) -> list[Any]:
+        return self.analyses.terms
+
+    def summary(self, exponentiate: bool = False) -> "pd.DataFrame":
+        """A row for each term. `exponentiate` turns the estimate and its interval into odds, rate or hazard ratios."""
+        import pandas as pd
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            columns = {"estimate": self.estimate, "std_error": self.std_error, "t": self.estimate / self.std_error}
+        columns |= {name: getattr(self, name) for name in ("df", "p_value", "low", "high", "fmi")}
+        table = pd.DataFrame(
+            {name: np.ravel(each) for name, each in columns.items()}, pd.Index(self.terms, name="term")
+        )
+        if exponentiate:
+            table[["estimate", "low", "high"]] = np.exp(table[["estimate", "low", "high"]])
+        return table
+
+    def test(self, terms: Sequence[Any] | str) -> JointTest:
+        """The multivariate Wald test D1 (Li, Raghunathan and Rubin 1991). A label's name stands for all its levels.
+
+        With Q the k pooled estimates, U their mean covariance and B their covariance between the m copies:
+        r = (1 + 1/m) trace(B U⁻¹) / k, and D1 = Qᵀ U⁻¹ Q / (k (1 + r)).
+        """
+        analyses, places = self.analyses, self.analyses.places([terms] if isinstance(terms, str) else terms)
+        if analyses.covariances is None and len(places) > 1:
+            raise InputError("a joint test needs covariances: give pool the fitted models, or covariance matrices")
+        values, k = analyses.estimates.reshape(analyses.copies, -1)[:, places], len(places)
+        if analyses.covariances is None:
+            within = analyses.variances.reshape(analyses.copies, -1)[:, places].mean(0, keepdims=True)
+        else:
+            within = analyses.covariances.mean(0)[np.ix_(places, places)]
+        try:
+            inverse = np.linalg.inv(within)
+        except np.linalg.LinAlgError as error:
+            raise InputError(
+                "these terms' covariance matrix is singular; leave out those that repeat others"
+            ) from error
+        riv = float((1 + 1 / len(values)) * np.trace(np.atleast_2d(np.cov(values.T)) @ inverse) / k)
+        statistic = float(values.mean(0) @ inverse @ values.mean(0) / (k * (1 + riv)))
+        df = _joint_df(k, len(values), riv, analyses.df_complete)
+        return JointTest(statistic, k, df, float(fdtrc(k, min(df, LARGE), statistic)), riv)
+
+    def draws_needed(self, precision: float = 0.05) -> int:
+        """How many draws keep every standard error within this share of itself, from one seed to the next.
+
+        m = 1 + (fmi / precision)² / 2, at the upper end of the fmi's 95% interval (von Hippel 2020).
+        """
+        if not precision > 0:
+            raise InputError(f"precision is {precision!r}; allowed: above 0")
+        upper = expit(logit(np.max(self.fmi)) + 1.96 * math.sqrt(2 / self.analyses.copies))
+        return max(2, math.ceil(1 + (upper / precision) ** 2 / 2))
 
 
-def pool(estimates: ArrayLike, variances: ArrayLike, df_complete: float | None = None, level: float = 0.95) -> Pooled:
-    """Combine m estimates and their squared standard errors, shaped (m,) or (m, quantities).
+def pool(
+    estimates: Iterable[Any], variances: Any = None, df_complete: float | None = None, level: float = 0.95
+) -> Pooled:
+    """Combine one analysis of each of m completed copies.
 
-    Given the degrees of freedom that complete data would have, those of the interval follow
+    Give m fitted statsmodels or lifelines models alone. Or give estimates shaped (m,) or (m, quantities), with their
+    squared standard errors in the same shape or their covariance matrices, (m, quantities, quantities).
+
+    Given the degrees of freedom that complete data would have, which fitted models know, those of the interval follow
     Barnard and Rubin (1999); otherwise Rubin (1987), which assumes a large sample.
     """
-    values, within = np.asarray(estimates, float), np.asarray(variances, float)
-    if values.shape != within.shape or values.ndim == 0 or len(values) < 2:
-        raise InputError(
-            f"pool needs two estimates or more, and a variance for each; got {values.shape} and {within.shape}"
-        )
-    if not (np.isfinite(values).all() and np.isfinite(within).all() and (within >= 0).all()):
-        raise InputError("pool needs finite estimates, and finite variances of 0 or more")
     if not 0 < level < 1 or (df_complete is not None and not df_complete > 0):
         raise InputError("pool needs a level between 0 and 1, and df_complete above 0")
-    copies = len(values)
+    analyses = analyses_of(estimates, variances, df_complete)
+    values, copies, complete = analyses.estimates, analyses.copies, analyses.df_complete
     between = (1 + 1 / copies) * values.var(0, ddof=1)
-    total = within.mean(0) + between
+    total = analyses.variances.mean(0) + between
     lost = between / np.where(total > 0, total, 1)  # the share of the variance that is due to the gaps
-    with np.errstate(divide="ignore"):
-        inverse_df = lost**2 / (copies - 1)
-        if df_complete is not None and np.isfinite(df_complete):
-            inverse_df = inverse_df + (df_complete + 3) / ((df_complete + 1) * df_complete * (1 - lost))
-        df = 1 / inverse_df
     estimate, error = values.mean(0), np.sqrt(total)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        inverse_df = lost**2 / (copies - 1)
+        if np.isfinite(complete):
+            inverse_df = inverse_df + 1 / (_observed_df(complete) * (1 - lost))
+        df = 1 / inverse_df
+        p_value = 2 * stdtr(df, -np.abs(estimate) / error)
     reach = np.where(df > 0, stdtrit(df, (1 + level) / 2), np.inf) * error
-    return Pooled(estimate, error, estimate - reach, estimate + reach, df)
+    fmi = lost + (1 - lost) * 2 / (df + 3)
+    return Pooled(estimate, error, estimate - reach, estimate + reach, df, p_value, fmi, analyses)
+
+
+def _observed_df(complete: float) -> float:
+    return complete * (complete + 1) / (complete + 3)
+
+
+def _joint_df(k: int, copies: int, riv: float, complete: float) -> float:
+    """D1's denominator degrees of freedom: Reiter's (2007) for a finite sample, where his formula holds."""
+    t, most = k * (copies - 1), _observed_df(complete) if np.isfinite(complete) else math.inf
+    a = riv * t / (t - 2) if t > 4 else math.inf
+    if math.isfinite(most) and most > 4 * (1 + a):
+        c1, c2 = most - 2 * (1 + a), most - 4 * (1 + a)
+        terms = c1 / ((1 + a) ** 2 * c2) + 8 * c1 / ((1 + a) * c2**2) + 4 / ((1 + a) * c2)
+        terms += 4 / (c1 * c2) + 16 * c1 / c2**3 + 8 / c2**2
+        return 4 + 1 / (1 / c2 + a**2 * terms / (t - 4))
+    if riv <= 0:
+        return most
+    large = 4 + (t - 4) * (1 + (1 - 2 / t) / riv) ** 2 if t > 4 else t * (1 + 1 / k) * (1 + 1 / riv) ** 2 / 2
+    return 1 / (1 / large + (1 + riv) / most)

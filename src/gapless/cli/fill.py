@@ -82,9 +82,15 @@ def _outputs(options: FillOptions) -> list[Path]:
         raise InputError("--cells lists point fills with their intervals, so it goes without --draws")
     if (options.cells or options.report) and not is_table(options.input):
         raise InputError(f"--cells and --report are for table files, and {options.input} is none")
+    if (options.long or options.shift) and not (options.draws and is_table(options.input)):
+        raise InputError("--long and --shift go with --draws, on a table file")
+    if options.long and options.add_rows:
+        raise InputError("--long starts with the table as it is, so it goes without --add-rows")
+    if options.draws is not None and not 1 <= options.draws <= MOST_DRAWS:
+        raise InputError(f"--draws is {options.draws}; allowed: 1 to {MOST_DRAWS}")
     if options.save and options.save.is_dir():
         raise InputError(f"--save names {options.save}, which is a folder")
-    outputs = [options.output] if options.draws is None else _numbered(options.output, options.draws)
+    outputs = _numbered(options.output, options.draws) if options.draws and not options.long else [options.output]
     others = [path for path in (options.cells, options.report, options.save) if path]
     others += [private_file(options.save)] if options.save else []
     inputs += [private_file(options.model)] if options.model else []
@@ -110,8 +116,6 @@ def _require_outside(path: Path, inputs: list[Path]) -> None:
 
 def _numbered(output: Path, draws: int) -> list[Path]:
     """The names of the draws. Files with later numbers would pass for part of the set."""
-    if not 1 <= draws <= MOST_DRAWS:
-        raise InputError(f"--draws is {draws}; allowed: 1 to {MOST_DRAWS}")
     require_free(output, overwrite=True)
     output = output if output.name else output.resolve()
     end = len(output.name) - len(table_suffix(output) or output.suffix)

@@ -188,5 +188,5 @@ def _write_chunk(file: TableFile, work: TableWork, item: _Item) -> Done:
     ready = _Ready(model.name, model.codec, model.method, ready=item.ready)
     done = replace(work, model=ready)(frame, gaps, item.number)
     if item.added is None:
-        return replace(done, copies=[part.refill(copy) for copy in done.copies])
+        return replace(done, copies=work.pieces(part, done.copies))
     return replace(done, copies=[part.refill(copy.iloc[:rows], copy.iloc[rows:], item.before) for copy in done.copies])

@@ -14,6 +14,7 @@ from gapless.base.errors import InputError
 from gapless.base.progress import progress
 from gapless.base.reading import Reading
 from gapless.base.run import Run, generator
+from gapless.cli import fill_draws
 from gapless.cli.cluster import Mapper
 from gapless.cli.fill_series import Spool, context_lines, require_fitted_context
 from gapless.cli.options import given
@@ -55,12 +56,15 @@ class TableJob:
             raise InputError("--only and --column take effect when fitting; a saved imputer keeps its own")
         saved = Reading.check(model.options.get("reading")) if model else None
         self.file = open_table(options.input, reading, passed, labels, saved, self.declared)
-        for name in options.exclude:
+        for name in (*options.exclude, *fill_draws.shifts(options)):
             require_column(self.file.names, name)
         rows = min(SAMPLE_ROWS, SAMPLE_CELLS // len(self.file.names))
         self.sample, self.rows = self.file.sample(rows, generator(options.run.seed, "sample"))
         self.file.require_clear()
-        self.file.convert_to(options.output, adding=options.add_rows)
+        if options.long and self.draws:
+            self.file.stack_to(options.output, self.draws + 1)
+        else:
+            self.file.convert_to(options.output, adding=options.add_rows)
         self.spool = Spool(self.file, options.output, spread)
 
     def fit(self, method: str, run: Run) -> Model:
@@ -73,13 +77,15 @@ class TableJob:
     def write(self, model: Model, paths: list[Path], spread: Mapper) -> list[str]:
         options, model = self.options, self._with_all_keys(model).prepared(bool(self.draws))
         assert isinstance(model.codec, FrameCodec)
-        work = TableWork(model, self.draws, calibration=Calibration.of(model, options.level) if options.cells else None)
+        calibration = Calibration.of(model, options.level) if options.cells else None
+        work = TableWork(model, self.draws, fill_draws.shifts(options), calibration, options.long)
         tallies, cells = [], []
         if model.context:
             results = self.spool.filled(work, options.add_rows)
         else:
             results = spread(partial(_fill_chunk, self.file, work), enumerate(self.file.chunks()))
-        with many_writers(self.file.writer, paths) as writers:
+        stacked = fill_draws.stacked_writers(self.file, paths[0], self.draws or 0)
+        with stacked if options.long else many_writers(self.file.writer, paths) as writers:
             for done in progress(results, "chunks filled", True):
                 tallies.append(done.tally)
                 cells.append(done.cells)
@@ -100,6 +106,7 @@ class TableJob:
             *self.file.notes,
             *context_lines(model),
             *summary.lines(),
+            *(fill_draws.notes(options, model) if self.draws else []),
             *(f"Wrote {path}." for path in (options.cells, options.report) if path),
         ]
 
@@ -120,6 +127,8 @@ class TableJob:
 
         stride = 1 if model.context else -(-len(self.sample) // SHOWN_ROWS)  # a series needs its neighbours
         shown, level, cells = self.sample.iloc[::stride].head(SHOWN_ROWS), self.options.level, None
+        if self.draws:
+            return fill_draws.page(self.options, model, shown)
         assert isinstance(model.codec, FrameCodec)
         with suppress(InputError):  # a method or a table that gives no intervals gets the page without them
             cells = Judged.of(model, model.codec.read(shown), Calibration.of(model, level)).cells()
@@ -143,4 +152,4 @@ def _fill_chunk(file: TableFile, work: TableWork, item: tuple[int, Any]) -> Done
     number, chunk = item
     part = file.open(chunk)
     done = work(part.frame, part.gaps, number)
-    return replace(done, copies=[part.refill(copy) for copy in done.copies])
+    return replace(done, copies=work.pieces(part, done.copies))

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gapless.codecs.table.frames import FrameCodec
+from gapless.formats.table.part import Part
 from gapless.model import Model
 from gapless.trust.intervals import Calibration, Judged
 from gapless.trust.tally import Tally
@@ -25,6 +27,7 @@ class TableWork:
     draws: int | None = None
     shift: Mapping[str, float] = field(default_factory=dict)
     calibration: Calibration | None = None  # given if the filled cells are to be listed
+    stacked: bool = False  # whether the draws go in one file
 
     def __call__(self, frame: pd.DataFrame, gaps: np.ndarray, chunk: int) -> Done:
         """`gaps` marks the frame's empty cells that the file will have filled."""
@@ -40,3 +43,9 @@ class TableWork:
             completed = [codec.decode(encoded, way(encoded.x.copy())) for way in ways or [model.filler(frame)]]
         copies = [codec.write(encoded, values) for values in completed]
         return Done(copies, Tally.of(codec, encoded, completed[0], gaps), cells)
+
+    def pieces(self, part: Part, copies: list[pd.DataFrame]) -> list[Any]:
+        """What the file's writer takes. Stacked ones begin with the chunk as it was, and number their rows from 1."""
+        if self.stacked:
+            return [part.stacked(copy, number, 1) for number, copy in enumerate([None, *copies])]
+        return [part.refill(copy) for copy in copies]

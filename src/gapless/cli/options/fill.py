@@ -4,25 +4,25 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 
 from gapless import methods
-from gapless.cli.options import flag, option, positional, positive, whole
+from gapless.cli.options import flag, option, positional, positive
 from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.context import ContextOptions
+from gapless.cli.options.draws import DrawOptions
 from gapless.cli.options.reading import ReadingOptions
 from gapless.cli.options.running import RunningOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class FillOptions(ColumnOptions, ContextOptions, ReadingOptions, RunningOptions):
+class FillOptions(ColumnOptions, ContextOptions, DrawOptions, ReadingOptions, RunningOptions):
     """Write a copy with the gaps filled."""
 
     input: Path = positional(type=Path, help="a table, a .npy array, an image, or a folder of images")
     output: Path = option("-o", default=MISSING, type=Path)
     method: str | None = option(help=f"{', '.join(methods.names())} (default: auto), or your own as MODULE:CLASS")
-    draws: int | None = option(type=whole, metavar="N", help="write N random completions, for multiple imputation")
     add_rows: bool = flag("add, and fill, the rows that a regular series skips")
     cells: Path | None = option(type=Path, metavar="FILE", help="list the filled cells, with intervals and sources")
     level: float = option(default=0.9, type=positive, help="of those intervals (default: 0.9)")
-    report: Path | None = option(type=Path, metavar="FILE", help="write a page that says how far to trust the fills")
+    report: Path | None = option(type=Path, metavar="FILE", help="write a page that says how far to trust the result")
     save: Path | None = option(type=Path, metavar="FILE", help="keep the fitted imputer")
     model: Path | None = option(type=Path, metavar="FILE", help="apply a saved imputer, and fit none")
     masks: Path | None = option(type=Path, help="images: masks named like them, or one for all, white where to fill")

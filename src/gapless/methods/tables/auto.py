@@ -9,13 +9,14 @@ import numpy as np
 from gapless.base.settings import Settings
 from gapless.codecs.layout import Layout, too_wide
 from gapless.methods.base import Assessed, HeldOut, Method, State
-from gapless.methods.tables.draws.mixture import MOST_NUMBERS, Mixture
 
 if TYPE_CHECKING:
     from gapless.methods.tables.blend.model import Blend
+    from gapless.methods.tables.draws.sampler import Sampler
 
 MOST_DONORS = 32_768  # a fill's time grows with them, and its error hardly falls beyond this
 MOST_DONOR_CELLS = 2**23
+MOST_DRAWN_COLUMNS = 1_000  # each has a model of its own, in every sweep
 
 
 class TableAuto(Method[Settings]):
@@ -24,8 +25,8 @@ class TableAuto(Method[Settings]):
 
     @classmethod
     def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:
-        if drawing and (numbers := (~layout.categorical).sum()) > MOST_NUMBERS:
-            return f"draws for {MOST_NUMBERS} numeric columns at most, and this table has {numbers:,}"
+        if drawing and len(layout.levels) > MOST_DRAWN_COLUMNS:
+            return f"draws for {MOST_DRAWN_COLUMNS:,} columns at most, and this table has {len(layout.levels):,}"
         return super().refusal(layout) or too_wide(layout)
 
     @classmethod
@@ -48,8 +49,10 @@ class TableAuto(Method[Settings]):
         return Blend(self.layout, state, self.run)
 
     @cached_property
-    def sampler(self) -> Mixture:
-        return Mixture(self.layout, self.state["donors"], self.run.rng("mixture"))
+    def sampler(self) -> "Sampler":
+        from gapless.methods.tables.draws.sampler import Sampler  # SciPy, which fills do without
+
+        return Sampler(self.layout, self.state["donors"], self.run)
 
     def prepare(self, drawing: bool) -> None:
         getattr(self, "sampler" if drawing else "blend")

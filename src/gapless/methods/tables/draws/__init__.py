@@ -1,1 +1,1 @@
-"""Random completions of a table, for multiple imputation."""
+"""Multiple imputation for tables. docs/multiple-imputation.md states the model; `sampler.py` is the way in."""

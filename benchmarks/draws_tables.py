@@ -1,0 +1,79 @@
+"""Draws on complete real tables with 20% of the cells hidden, beside R's mice: how like the true rows, and how fast."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import pairwise_distances_chunked
+
+from benchmarks import r_mice
+from benchmarks.draws import PAGE
+from benchmarks.measure import Row, publish
+from gapless import Imputer
+
+RATE, SEEDS, COPIES = 0.2, 8, 20
+LARGE = 100_000  # cells; such a table gets one set of gaps, and R draws for it once
+
+
+def hidden(truth: pd.DataFrame, seed: int) -> pd.DataFrame:
+    return truth.mask(np.random.default_rng(seed).random(truth.shape) < RATE)
+
+
+def energy(truth: pd.DataFrame, drawn: pd.DataFrame) -> float:
+    """n / 2 times the energy distance between the true and the completed rows, one-hot and standardised."""
+    true, other = np.split(pd.get_dummies(pd.concat([truth, drawn.astype(truth.dtypes)])).to_numpy(float), 2)
+    deviation = true.std(0, ddof=1)
+    true, other = (each / np.where(deviation > 0, deviation, 1) for each in (true, other))
+
+    def apart(a: np.ndarray, b: np.ndarray) -> float:
+        return float(sum(part.sum() for part in pairwise_distances_chunked(a, b, working_memory=64)))
+
+    return (2 * apart(true, other) - apart(true, true) - apart(other, other)) / (2 * len(truth))
+
+
+def energies(tables: dict[str, pd.DataFrame]) -> Iterator[Row]:
+    both = []
+    for name, truth in tables.items():
+        holed = [hidden(truth, seed) for seed in range(1 if truth.size > LARGE else SEEDS)]
+        truth = truth.astype(dict.fromkeys(truth.select_dtypes("number"), float))
+        mine = np.mean([energy(truth, Imputer().fit(each).sample(each, 1)[0]) for each in holed])
+        cart = np.mean([energy(truth, each.copies[0]) for each in r_mice.mice(holed, 1, "cart")])
+        both.append((mine, cart))
+        yield [name, f"{mine:.3f}", f"{cart:.3f}", f"{mine / cart:.2f}"]
+    mine, cart = np.exp(np.log(both).mean(0))
+    yield ["Geometric mean", f"{mine:.3f}", f"{cart:.3f}", f"{mine / cart:.2f}"]
+
+
+def speeds(tables: dict[str, pd.DataFrame]) -> Iterator[Row]:
+    """mice runs a separate chain for each draw, so its time for twenty is twenty times its time for one."""
+    for number, (name, truth) in enumerate(tables.items()):
+        holed, copies = hidden(truth, 0), 1 if truth.size > LARGE else COPIES
+        if not number:
+            Imputer().fit(holed[:50]).sample(holed[:50], 1)  # imports are not timed, here or in R
+        start = time.process_time()
+        Imputer().fit(holed).sample(holed, COPIES)
+        mine = time.process_time() - start
+        others = [r_mice.mice([holed], copies, method)[0].seconds * COPIES / copies for method in ("default", "cart")]
+        mark = "" if copies == COPIES else " *"
+        shape = f"{name}, {len(truth):,} x {truth.shape[1]}"
+        yield [shape, f"{mine:.2f}", *(f"{each:,.1f}{mark} ({each / mine:.1f} times)" for each in others)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=["energy", "speed"])
+    parser.add_argument("files", type=Path, nargs="+", help="CSV files; those with gaps of their own are left out")
+    arguments = parser.parse_args()
+    tables = {file.stem: pd.read_csv(file, keep_default_na=False, na_values=[""]) for file in arguments.files}
+    tables = {name: table for name, table in tables.items() if table.notna().all(axis=None)}
+    if arguments.measure == "energy":
+        publish(PAGE, "energy", ["Table", "gapless", "R mice, CART", "Ratio"], energies(tables), whole=True)
+    else:
+        publish(PAGE, "draws-speed", ["Table", "gapless", "R mice, default", "R mice, CART"], speeds(tables))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""`diagnose`: what to look at before trusting a table's draws."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from gapless.api.inputs import checked_input
+from gapless.base.errors import InputError
+from gapless.formats.output import new_file
+from gapless.model import Data
+from gapless.report.draws_page import render_draws
+from gapless.trust.diagnostics import Checks, check_draws
+
+if TYPE_CHECKING:
+    from gapless.api.imputer import Imputer
+
+
+@dataclass(frozen=True)
+class Diagnostics(Checks):
+    def summary(self) -> pd.DataFrame:
+        """For each column with gaps: R-hat, observed against drawn values, the share of draws outside the observed
+        range, the share of gaps that are extrapolated, and the model in words."""
+        return self.table
+
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write the page of `gapless fill --draws --report`."""
+        with new_file(Path(path), overwrite) as temporary:
+            temporary.write_text(render_draws("the table", self), "utf-8")
+
+
+def diagnose(imputer: "Imputer", X: Data, n: int = 5) -> Diagnostics:
+    """Checks on the first n of `imputer.sample(X)`."""
+    check_is_fitted(imputer)
+    if not isinstance(n, int) or n < 1:
+        raise InputError(f"n is {n!r}; allowed: a whole number from 1")
+    return Diagnostics(**vars(check_draws(imputer.model_, checked_input(imputer, X, fitting=False), n)))

@@ -1,0 +1,129 @@
+"""What `pool` reads from fitted models or plain numbers. No statistics library is imported: attributes are enough."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gapless.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Analyses:
+    estimates: np.ndarray  # (copies,) or (copies, terms)
+    variances: np.ndarray
+    covariances: np.ndarray | None
+    terms: list[Any]
+    df_complete: float
+
+    @property
+    def copies(self) -> int:
+        return len(self.estimates)
+
+    def places(self, wanted: Sequence[Any]) -> list[int]:
+        """By name or position. `region` also finds `region[T.north]` and `C(region)[T.north]`, but no interaction."""
+        places = []
+        for name in wanted:
+            found = [place for place, term in enumerate(self.terms) if term == name]
+            found = found or [place for place, term in enumerate(self.terms) if name in _plain_names(str(term))]
+            if not found and isinstance(name, int | np.integer) and 0 <= name < len(self.terms):
+                found = [int(name)]
+            if not found:
+                raise InputError(f"there is no term {name!r}; the terms are {', '.join(map(repr, self.terms[:30]))}")
+            places += found
+        if not places:
+            raise InputError("name one term or more")
+        return list(dict.fromkeys(places))
+
+
+def analyses_of(estimates: Iterable[Any], variances: Any, df_complete: float | None) -> Analyses:
+    if variances is not None:
+        return _checked(*_aligned(estimates, variances), df_complete or math.inf)
+    fits = list(estimates) if isinstance(estimates, Iterable) else []
+    if len(fits) < 2:
+        raise InputError("pool needs a list of two fitted models or more, or estimates and their variances")
+    if len(set(map(id, fits))) < len(fits):
+        raise InputError("pool was given one model several times; a fitter keeps only its last fit, so make one a copy")
+    named, covariances, freedoms = zip(*map(_read, fits), strict=True)
+    orders = [_order(list(named[0]), list(each), number) for number, each in enumerate(named, 1)]
+    values = [np.array(list(each.values()))[order] for each, order in zip(named, orders, strict=True)]
+    matrices = [each[np.ix_(order, order)] for each, order in zip(covariances, orders, strict=True)]
+    return _checked(values, matrices, list(named[0]), df_complete or min(freedoms))
+
+
+def _read(fit: Any) -> tuple[dict[Any, float], np.ndarray, float]:
+    """A model's estimates by name, their covariance, and its residual degrees of freedom."""
+    if hasattr(fit, "cov_params"):  # statsmodels
+        estimates, covariance, freedom = fit.params, fit.cov_params(), getattr(fit, "df_resid", None)
+        freedom = getattr(fit, "df_resid_inference", freedom)  # with clustered errors, the clusters less one
+        names = getattr(getattr(fit, "model", None), "exog_names", None)
+    elif hasattr(fit, "variance_matrix_"):  # lifelines; as in R, a survival model's sample is its events
+        estimates, covariance, names = fit.params_, fit.variance_matrix_, None
+        events = getattr(fit, "event_observed", None)
+        freedom = None if events is None else max(1, np.count_nonzero(events) - len(estimates))
+    else:
+        raise InputError(
+            f"pool takes fitted statsmodels or lifelines models, or estimates and their variances; "
+            f"got {type(fit).__name__} and no variances"
+        )
+    if hasattr(estimates, "columns"):  # several equations, as in a multinomial model
+        estimates = estimates.unstack()
+    values = np.asarray(estimates, float).ravel("F")
+    if hasattr(estimates, "index"):
+        names = [": ".join(map(str, name)) if isinstance(name, tuple) else name for name in estimates.index]
+    if names is None or len(set(names)) != len(values):
+        names = range(len(values))
+    return dict(zip(names, values, strict=True)), np.atleast_2d(covariance), float(freedom or math.inf)
+
+
+def _aligned(estimates: Any, variances: Any) -> tuple[Any, Any, list[Any] | None]:
+    """Estimates that are pandas Series have names, by which the copies' terms are matched."""
+    if hasattr(estimates, "columns"):
+        return estimates, variances, list(estimates.columns)
+    if hasattr(estimates, "ndim") or not isinstance(estimates, Iterable) or not isinstance(variances, Iterable):
+        return estimates, variances, None
+    estimates, variances = list(estimates), variances if hasattr(variances, "ndim") else list(variances)
+    if not estimates or len(estimates) != len(variances) or not all(hasattr(each, "iloc") for each in estimates):
+        return estimates, variances, None
+    terms = list(estimates[0].index)
+    if all(list(each.index) == terms for each in estimates):
+        return estimates, variances, terms
+    orders = [_order(terms, list(each.index), number) for number, each in enumerate(estimates, 1)]
+    values, within = (
+        [np.asarray(each)[np.ix_(*[order] * np.ndim(each))] for each, order in zip(arrays, orders, strict=True)]
+        for arrays in (estimates, np.asarray(variances) if hasattr(variances, "columns") else variances)
+    )
+    return values, within, terms
+
+
+def _order(terms: list[Any], own: list[Any], number: int) -> list[int]:
+    if odd := set(terms) ^ set(own):
+        raise InputError(
+            f"only one of analyses 1 and {number} has the term {min(odd, key=str)!r}; every copy needs the same model"
+        )
+    return [own.index(term) for term in terms]
+
+
+def _checked(estimates: Any, variances: Any, terms: list[Any] | None, df_complete: float) -> Analyses:
+    try:
+        values, within, covariances = np.asarray(estimates, float), np.asarray(variances, float), None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"pool needs numbers, as many from each copy: {error}") from error
+    if values.ndim == 2 and within.shape == (*values.shape, values.shape[1]):
+        covariances, within = within, within.diagonal(axis1=1, axis2=2)
+    if values.shape != within.shape or values.ndim == 0 or len(values) < 2:
+        raise InputError(
+            f"pool needs two estimates or more, and a variance for each; got {values.shape} and {within.shape}"
+        )
+    if not (np.isfinite(values).all() and np.isfinite(within).all() and (within >= 0).all()):
+        raise InputError("pool needs finite estimates, and finite variances of 0 or more")
+    return Analyses(values, within, covariances, terms or list(range(values[0].size)), df_complete)
+
+
+def _plain_names(term: str) -> set[str]:
+    """The term without its levels, and then without the C() that marks a label in a formula."""
+    without_levels = re.sub(r"\[.*?\](?=:|$)", "", term)
+    return {without_levels, re.sub(r"C\((\w+)(,[^:]*)?\)", r"\1", without_levels)}

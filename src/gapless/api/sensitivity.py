@@ -1,0 +1,120 @@
+"""What gaps that are not at random would do to a conclusion: the delta adjustment, and its tipping point."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gapless.api.pooling import pool
+from gapless.base.errors import InputError
+from gapless.codecs.table.cells import as_frame
+from gapless.codecs.table.frames import places_of
+from gapless.model import Data
+
+if TYPE_CHECKING:
+    from gapless.api.imputer import Imputer
+
+DEVIATIONS = (-3, -2, -1, -0.5, 0.5, 1, 2, 3)  # the default shifts, in the column's standard deviations
+HALVINGS = 7  # of the step in which the conclusion changes: the tipping point is found to 1% of it
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    column: Hashable
+    term: Any
+    table: pd.DataFrame  # the term's pooled result at each shift
+    shift: float | None  # the one nearest zero at which the conclusion changes; None if it holds at all those tried
+
+    def summary(self) -> pd.DataFrame:
+        return self.table
+
+    def __str__(self) -> str:
+        start = f"The conclusion about {self.term} ({self.table.conclusion[0.0]})"
+        if self.shift is None:
+            low, high = self.table.index[[0, -1]]
+            return f"{start} holds for shifts of the draws of {self.column} from {low:.3g} to {high:.3g}."
+        return f"{start} tips when the draws of {self.column} are shifted by {self.shift:+.3g}."
+
+
+def tipping_point(
+    imputer: "Imputer",
+    X: Data,
+    analyse: Callable[[Data], Any],
+    column: Hashable,
+    term: Any = None,
+    *,
+    shifts: Sequence[float] | None = None,
+    rows: Any = None,
+    n: int = 20,
+    null: float = 0.0,
+    level: float = 0.95,
+) -> Sensitivity:
+    """Pool an analysis with each of `shifts` added to a column's draws, and find where its conclusion changes.
+
+    `analyse` takes a completed copy, and gives a fitted model or (estimates, variances). The conclusion is whether
+    `term`'s interval lies above `null`, below it or across it. `rows`, a boolean for each row of X, keeps the shift to
+    some rows, such as one arm of a trial. Every shift is added to the same n draws.
+    """
+    frame = as_frame(X)
+    values = frame.iloc[:, places_of([str(name) for name in frame.columns], [column])[0]]
+    chosen = np.ones(len(frame), bool) if rows is None else np.asarray(rows)
+    if chosen.shape != (len(frame),) or chosen.dtype != bool:
+        raise InputError(f"rows needs True or False for each of the {len(frame):,} rows")
+    if not (values.isna().to_numpy() & chosen).any():
+        raise InputError(f"column {column!r} has no gaps{'' if rows is None else ' in those rows'} to shift")
+    plain = imputer.sample(X, n)
+
+    @cache
+    def at(shift: float) -> pd.Series:
+        copies = imputer.sample(X, n, shift={column: shift}) if shift else plain
+        results = [analyse(_mixed(shifted, copy, chosen)) for shifted, copy in zip(copies, plain, strict=True)]
+        return _conclusion(results, term, null, level)
+
+    tried = sorted({0.0, *map(float, _default_shifts(values) if shifts is None else shifts)})
+    table = pd.DataFrame([at(shift) for shift in tried], pd.Index(tried, name="shift"))
+    sides = [shift for shift in tried if shift > 0], [shift for shift in reversed(tried) if shift < 0]
+    tips = [tip for side in sides if (tip := _first_change(lambda shift: at(shift).conclusion, side)) is not None]
+    return Sensitivity(column, at(0.0).name, table, min(tips, key=abs, default=None))
+
+
+def _default_shifts(values: pd.Series) -> list[float]:
+    if values.dtype.kind not in "iufmM":
+        raise InputError(f"a shift is for a column of numbers, and {values.name!r} holds {values.dtype}")
+    deviation = values.std() / pd.Timedelta(days=1) if values.dtype.kind in "mM" else values.std()
+    return [float(f"{each * deviation:.2g}") for each in DEVIATIONS]
+
+
+def _mixed(shifted: Data, plain: Data, chosen: np.ndarray) -> Data:
+    """Always a copy, as an analysis may change what it is given."""
+    if isinstance(plain, np.ndarray):
+        return np.where(chosen[:, None], shifted, plain)
+    return shifted.where(np.broadcast_to(chosen[:, None], plain.shape), plain)
+
+
+def _conclusion(results: list[Any], term: Any, null: float, level: float) -> pd.Series:
+    if isinstance(results[0], tuple):
+        pooled = pool([each[0] for each in results], [each[1] for each in results], level=level)
+    else:
+        pooled = pool(results, level=level)
+    places = list(range(len(pooled.terms))) if term is None else pooled.analyses.places([term])
+    if len(places) > 1:
+        raise InputError(f"name one term: {', '.join(repr(pooled.terms[place]) for place in places[:30])}")
+    row = pooled.summary().iloc[places[0]]
+    side = "above" if row.low > null else "below" if row.high < null else "may be"
+    return pd.Series({**row, "conclusion": f"{side} {null:g}"}, name=row.name)
+
+
+def _first_change(conclusion: Callable[[float], str], shifts: list[float]) -> float | None:
+    """Going out from zero, and then by bisection."""
+    held = 0.0
+    for tipped in shifts:
+        if conclusion(tipped) != conclusion(0.0):
+            for _ in range(HALVINGS):
+                middle = (held + tipped) / 2
+                held, tipped = (middle, tipped) if conclusion(middle) == conclusion(0.0) else (held, middle)
+            return tipped
+        held = tipped
+    return None

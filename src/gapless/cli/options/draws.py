@@ -1,0 +1,28 @@
+"""The options of multiple imputation."""
+
+import argparse
+import math
+from dataclasses import dataclass
+
+from gapless.cli.options import flag, option, repeated, whole
+
+
+def named_amount(text: str) -> tuple[str, float]:
+    name, _, amount = text.rpartition("=")
+    try:
+        if name and math.isfinite(float(amount)):
+            return name, float(amount)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=NUMBER")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawOptions:
+    """Multiple imputation."""
+
+    draws: int | None = option(type=whole, metavar="N", help="write N random completions, for multiple imputation")
+    long: bool = flag("write them as one stacked table, with .imp and .id, as R's as.mids reads it")
+    shift: list[tuple[str, float]] = repeated(
+        "COLUMN=AMOUNT", "add this to the column's draws, to try gaps that are not at random", type=named_amount
+    )

@@ -1,0 +1,154 @@
+"""Chained equations: several chains, run side by side until they agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapless.base.progress import progress
+from gapless.base.run import Run
+from gapless.methods.tables.draws.conditionals import Conditional, Planner
+from gapless.methods.tables.draws.families import choose_family
+from gapless.methods.tables.draws.rows import Columns, Rows, View
+from gapless.methods.tables.draws.ties import Ties
+
+CHAINS = 5
+LAP = 2  # sweeps between two moves of the tied columns, and between two states that are kept
+FEWEST_LAPS = 6  # that are watched for agreement
+MOST_LAPS, WORK = 90, 3e6  # and no more laps than make this many cells, if that leaves twice the fewest
+AGREED = 1.2  # R-hat; Gelman and Rubin's bound for short chains, here on the worst of all the traces
+NEGLIGIBLE = 0.1  # of the sampling variance of a column's mean: chains that differ by less change no analysis
+ROUNDS = 2  # of choosing the models
+PLANNING_ROWS = 5_000
+OUTCOME_WORK = 3e5  # cells; in larger tables one outcome is tried for a column, not two
+
+
+@dataclass(frozen=True)
+class Step:
+    """The gaps of one column, or those of them in rows that have or lack the columns derived from it."""
+
+    column: int
+    derived: tuple[int, ...] = ()
+    blind: bool = True  # to the derived columns: where they are gaps, they only echo this column's last draw
+
+    @property
+    def without(self) -> frozenset[int]:
+        return frozenset(self.derived if self.blind else ())
+
+    def gaps(self, missing: np.ndarray) -> np.ndarray:
+        if not self.derived:
+            return missing[self.column]
+        return missing[self.column] & (missing[list(self.derived)].any(0) == self.blind)
+
+
+def steps_for(missing: np.ndarray, relations: Sequence[tuple[int, ...]]) -> list[Step]:
+    """A rule's inputs come first and its derived column next, so that all other columns see them consistent."""
+    derived: dict[int, tuple[int, ...]] = {}
+    for result, *inputs in relations:
+        derived |= {column: (*derived.get(column, ()), result) for column in inputs}
+    results = {relation[0] for relation in relations}
+    order = sorted(
+        range(len(missing)), key=lambda column: (column not in derived, (column in results) == (column in derived))
+    )
+    steps = [Step(column, derived.get(column, ()), blind) for column in order for blind in (True, False)]
+    return [step for step in steps if (step.blind or step.derived) and step.gaps(missing).any()]
+
+
+class Chains:
+    def __init__(self, columns: Columns, values: np.ndarray, relations: Sequence[tuple[int, ...]], run: Run) -> None:
+        self.rng = run.rng("chains")
+        self.rows = Rows.at_random(columns, values, slice(0, CHAINS), self.rng)
+        self.related = {column for relation in relations for column in relation}
+        self.steps = steps_for(self.rows.missing, relations)
+        self.watched = sorted({step.column for step in self.steps})
+        self.history: list[np.ndarray] = []
+        self.ties: Ties | None = None
+        self._plan(run)
+        self.planned = len(self.history)
+        most = int(np.clip(WORK / values.size, 2 * FEWEST_LAPS, MOST_LAPS))
+        states = []
+        for laps in progress(range(1, most + 1), "running the chains", run.progress):
+            self.lap()
+            states.append(self.cells())
+            if laps >= FEWEST_LAPS and self.r_hat().max(initial=1) < AGREED:
+                break
+        self.spacing = max(1, laps // FEWEST_LAPS)  # laps between kept states: the longer agreement took, the more
+        self.states = states[: laps // 3 - 1 : -self.spacing]  # each gives a draw from every chain
+        self.traces = np.array(self.history).reshape(len(self.history), CHAINS, len(self.watched), 2)
+        self.r_hats = dict(zip(self.watched, self.r_hat().tolist(), strict=True))
+
+    @property
+    def apart(self) -> dict[int, float]:
+        """The columns whose chains did not agree, the worst first."""
+        return {column: r for column, r in sorted(self.r_hats.items(), key=lambda pair: -pair[1]) if r >= AGREED}
+
+    def cells(self) -> np.ndarray:
+        return self.rows.values[:, self.rows.missing]
+
+    def state(self, number: int) -> np.ndarray:
+        """The drawn cells at that kept state, shaped (chains, gaps)."""
+        while len(self.states) <= number:
+            for _ in range(self.spacing):
+                self.lap()
+            self.states.append(self.cells())
+        return self.states[number]
+
+    def _plan(self, run: Run) -> None:
+        """Straight lines first. Their draws flatten curves, so the models are chosen again from better draws."""
+        planner = self.planner()
+        self.conditionals = {
+            step: Conditional(
+                choose_family(planner.rows.observed(step.column), step.column, step.without, curved=False)
+            )
+            for step in self.steps
+        }
+        self.lap()
+        for _ in progress(range(ROUNDS), "choosing the models", run.progress):
+            self.lap()
+            self.plan = self.planner()
+            self.conditionals = {step: self.plan.conditional(step.column, step.without) for step in self.steps}
+            self.ties = Ties.find(self.plan.rows, self.related)
+            if not any(each.outcomes for each in self.conditionals.values()) and self._straight():
+                break
+
+    def _straight(self) -> bool:
+        return not any(each.added.any() for model in self.conditionals.values() for each in model.own.regressions)
+
+    def planner(self) -> Planner:
+        rows = self.rows.first_chain(self.rng.permutation(self.rows.missing.shape[1])[:PLANNING_ROWS])
+        return Planner(rows, 2 if rows.features.size < OUTCOME_WORK else 1)
+
+    def lap(self) -> None:
+        rows, rng = self.rows, self.rng
+        if self.ties:
+            self.ties.redraw(rows, rng).move(rows, rng)
+        for _ in range(LAP):
+            for step in self.steps:
+                self.conditionals[step] = self.conditionals[step].redraw(rows, rng)
+                update(rows.view(step.gaps(rows.missing)), self.conditionals[step], rng)
+            self.history.append(self._summary())
+
+    def _summary(self) -> np.ndarray:
+        """The mean and standard deviation of each column's drawn values, in each chain."""
+        summary = np.empty((CHAINS, len(self.watched), 2))
+        for place, column in enumerate(self.watched):
+            scores = self.rows.columns.variables[column].score(self.rows.values[:, column, self.rows.missing[column]])
+            summary[:, place, 0] = mean = scores.sum(1) / scores.shape[1]
+            summary[:, place, 1] = np.sqrt(((scores - mean[:, None]) ** 2).sum(1) / scores.shape[1])
+        return summary
+
+    def r_hat(self) -> np.ndarray:
+        """For each watched column, the larger of its two traces'. Less its first quarter, each chain is split in two.
+
+        R² = (n - 1) / n + var(chain means) / (mean(chain variances) + a negligible variance).
+        """
+        traces = np.array(self.history[self.planned :])
+        half = 3 * len(traces) // 8
+        traces = np.concatenate([traces[-2 * half : -half], traces[-half:]], 1)
+        between, within = traces.mean(0).var(0, ddof=1), traces.var(0, ddof=1).mean(0)
+        negligible = NEGLIGIBLE * self.rows.missing.shape[1] / self.rows.missing[self.watched].sum(1)[:, None] ** 2
+        return np.sqrt(np.maximum(1 - 1 / len(traces) + between / (within + negligible), 1)).max(1)
+
+
+def update(view: View, conditional: Conditional, rng: np.random.Generator) -> None:
+    view.source.put(conditional.own.column, view.rows, conditional.draw(view, rng))

@@ -1,0 +1,183 @@
+"""How a column's gaps are drawn given the rest of their rows.
+
+If y = x² + noise, no regression of x on y is right, and draws from one flatten the curve. Bayes' rule is right:
+
+    p(x | y, z) ∝ p(x | z) p(y | x, z)
+
+So a column is regressed on all the others, or on all but a few *outcomes*, whose own models then weigh its values.
+This is substantive-model-compatible imputation (Bartlett et al. 2015), with the outcomes found from the data.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gapless.methods.tables.draws.amounts import NODE_WEIGHTS, NODES, Amount, Count
+from gapless.methods.tables.draws.families import ADDED_COST, Family, choose_family
+from gapless.methods.tables.draws.hazards import Hazard, Pair, find_pairs
+from gapless.methods.tables.draws.rows import Rows, View
+
+TRIALS = 10  # values among which a gap's next one is chosen
+LEAST_STRENGTH = 10  # an outcome's terms in the column need this sum of t², or it says too little to matter
+BENEFIT = 2  # in log-likelihood: a tie goes to a curved outcome, and against one that is a plain line
+MOST_JUDGED = 1_000  # rows
+Outcome = Family | Hazard
+
+
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    own: Family
+    outcomes: tuple[Outcome, ...] = ()
+
+    def redraw(self, rows: Rows, rng: np.random.Generator) -> "Conditional":
+        """A model that leaves an outcome out learns from the drawn values too: the gaps may depend on that outcome."""
+        if not self.outcomes:
+            return Conditional(self.own.redraw(rows.observed(self.own.column), rng))
+        first, *others = self.outcomes
+        outcomes = first.redraw(rows.observed(*first.columns), rng), *(each.redraw(rows.all(), rng) for each in others)
+        return Conditional(self.own.redraw(rows.all(), rng), outcomes)
+
+    def draw(self, view: View, rng: np.random.Generator) -> np.ndarray:
+        """The rows' present values are among the trials, which makes the choice an exact Gibbs step."""
+        shape = len(view.source.values), len(view.rows)
+        trials = self.own.quantile(view, rng.standard_normal((*shape, TRIALS if self.outcomes else 1)))
+        if not self.outcomes:
+            return trials[..., 0]
+        trials[..., 0] = view.values(self.own.column)
+        return pick(trials, self.log_weights(view, trials), rng)
+
+    def log_weights(self, view: View, trials: np.ndarray) -> np.ndarray:
+        tried = view.trying(self.own.column, trials)
+        return sum((outcome.log_chance(tried) for outcome in self.outcomes), np.zeros(trials.shape))
+
+    def score(self, view: View) -> float:
+        """The log-likelihood of the column's values given all else in their rows."""
+        total = self.own.log_chance(view).sum()
+        if not self.outcomes:
+            return float(total)
+        values = view.values(self.own.column)[..., None]
+        nodes = self.own.quantile(view, np.broadcast_to(NODES, (*values.shape[:2], len(NODES))))
+        weights = self.log_weights(view, np.concatenate([values, nodes], -1))
+        integral = np.exp(np.minimum(weights[..., 1:] - weights[..., :1], 50)) @ NODE_WEIGHTS
+        # A peak between two nodes would be missed, so the value itself counts for its nearest node at least.
+        return float(total - np.log(np.maximum(integral, NODE_WEIGHTS[np.abs(nodes - values).argmin(-1)])).sum())
+
+
+def pick(values: np.ndarray, log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One of the values along the last axis, in proportion to its weight."""
+    running = np.exp(log_weights - log_weights.max(-1, keepdims=True)).cumsum(-1)
+    chosen = (running < rng.random((*values.shape[:-1], 1)) * running[..., -1:]).sum(-1, keepdims=True)
+    return np.take_along_axis(values, chosen, -1)[..., 0]
+
+
+@dataclass
+class Planner:
+    """Chooses conditionals from one chain's completed rows."""
+
+    rows: Rows
+    tries: int  # outcomes that are tried for a column
+    families: dict[tuple[int, frozenset[int], int | None], Family] = field(default_factory=dict)
+    hazards: dict[tuple[Pair, frozenset[int]], Hazard] = field(default_factory=dict)
+
+    def family(self, column: int, without: frozenset[int], beside: int | None = None) -> Family:
+        """Chosen on the rows where the column is observed, and `beside` too.
+
+        Drawn values echo the model that drew them, so they would vouch for it. And given all else in a row, whether
+        the column `beside` is a gap says nothing of its value, so these rows compare its conditionals fairly.
+        """
+        if (key := (column, without, beside)) not in self.families:
+            view = self.rows.observed(column) if beside is None else self.rows.observed(column, beside)
+            self.families[key] = choose_family(view, column, without)
+        return self.families[key]
+
+    def conditional(self, column: int, without: frozenset[int]) -> Conditional:
+        """The best by penalised likelihood: the direct regression, or one outcome, and then perhaps a second."""
+        direct = Conditional(self.family(column, without))
+        ranks = self._candidates(direct.own, without)
+        tried = [self._with(direct, other, without) for other in _first(ranks, self.tries)]
+        for hazard in self._hazards(column, without):
+            tried.append(Conditional(self.family(column, without | set(hazard.columns)), (hazard,)))
+        if not tried:
+            return direct
+        merits = {each: self._merit(each) for each in (direct, *tried)}
+        if (best := max(merits, key=merits.__getitem__)) is not direct and self.tries > 1:
+            curved = {other: rank for other, rank in ranks.items() if rank > LEAST_STRENGTH}
+            ranks = curved | self._heirs(best.own, direct.own, ranks)
+            for other in _first({k: rank for k, rank in ranks.items() if k not in best.outcomes[0].columns}, 1):
+                if self._merit(both := self._with(best, other, without)) > merits[best]:
+                    return both
+        return best
+
+    def _with(self, conditional: Conditional, other: int, without: frozenset[int]) -> Conditional:
+        column, left_out = conditional.own.column, without.union(*(each.columns for each in conditional.outcomes))
+        outcome = self.family(other, left_out, beside=column)
+        return Conditional(self.family(column, left_out | {other}), (*conditional.outcomes, outcome))
+
+    def _heirs(self, after: Family, before: Family, ranked: dict[int, float]) -> dict[int, float]:
+        """Columns that say far more once an outcome is left out. They follow from it, and inherit its curve."""
+        spans = enumerate(self.rows.columns.spans)
+        gains = {other: sum(_strengths(after, span)) - 2 * sum(_strengths(before, span)) for other, span in spans}
+        return {other: ranked.get(other, 0) + gain / 2 for other, gain in gains.items() if gain > 2 * LEAST_STRENGTH}
+
+    def _merit(self, conditional: Conditional) -> float:
+        column = conditional.own.column
+        view, span = View(self.rows, self.rows.observed(column).rows[:MOST_JUDGED]), self.rows.columns.spans[column]
+        cost = conditional.own.cost + sum(_cost(each, span) for each in conditional.outcomes)
+        if conditional.outcomes:
+            first = conditional.outcomes[0]
+            curved = _strengths(first, span)[1] or not (
+                _plain(first, alone=True) and _plain(conditional.own, alone=True)
+            )
+            cost -= BENEFIT * (1 + bool(curved) + 2 * isinstance(first, Hazard))
+        return conditional.score(view) - cost
+
+    @cached_property
+    def _pairs(self) -> list[Pair]:
+        return find_pairs(self.rows)
+
+    def _hazards(self, column: int, without: frozenset[int]) -> list[Hazard]:
+        pairs = [pair for pair in self._pairs if pair.relevance[column] > 4 and not {pair.time, pair.flag} & without]
+        for pair in pairs:
+            if (pair, without) not in self.hazards:
+                self.hazards[pair, without] = Hazard.choose(self.rows.all(), pair, without)
+        return [self.hazards[pair, without] for pair in pairs]
+
+    def _candidates(self, own: Family, without: frozenset[int]) -> dict[int, float]:
+        """Columns that depend on this one, where either model is more than a plain line, each with a rank."""
+        span, plain, found = self.rows.columns.spans[own.column], _plain(own), {}
+        for other in sorted(set(range(len(self.rows.missing))) - without - {own.column}):
+            linear, curved = _strengths(family := self.family(other, without), span)
+            if curved or (linear > LEAST_STRENGTH and not (plain and _plain(family, alone=True))):
+                found[other] = curved + linear / LEAST_STRENGTH
+        return found
+
+
+def _first(ranks: dict[int, float], count: int) -> list[int]:
+    """The highest, less any that rank far below it."""
+    best = sorted(ranks, key=ranks.__getitem__, reverse=True)[:count]
+    return [each for each in best if ranks[each] > ranks[best[0]] / 4]
+
+
+def _strengths(family: Outcome, span: range) -> tuple[float, float]:
+    """The sums of t² of the main effects, and of the added terms, that involve these features."""
+    linear = curved = 0.0
+    for each in family.regressions:
+        strength = each.strength * each.terms.involving(span)
+        linear, curved = linear + strength[~each.added].sum(), curved + strength[each.added].sum()
+    return linear, curved
+
+
+def _cost(outcome: Outcome, span: range) -> float:
+    return BENEFIT + sum(
+        np.where(each.added, ADDED_COST, 1) @ each.terms.involving(span) for each in outcome.regressions
+    )
+
+
+def _plain(family: Outcome, alone: bool = False) -> bool:
+    """Whether it is a linear model with normal noise or a logistic one; `alone` overlooks added terms."""
+    if isinstance(family, Hazard):
+        return False
+    if isinstance(rest := family.rest, Count) or (isinstance(rest, Amount) and (rest.shape or rest.scale.knee)):
+        return False
+    return alone or (len(family.regressions) <= 1 and not any(each.added.any() for each in family.regressions))

@@ -1,0 +1,130 @@
+"""One column given others: a chain of yes-or-no questions, and a model for the values that are left.
+
+"Is it the first set value? If not, is it the second?" Each question is a logistic regression. A label has a question
+for each level but the last (for an ordered one this is the continuation-ratio model), a column with a spike has one
+(the two-part model), and a plain measurement has none.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, ndtr, ndtri
+
+from gapless.methods.tables.draws.amounts import SHAPE_COST, Amount, Count, Shares
+from gapless.methods.tables.draws.regression import Regression, logit
+from gapless.methods.tables.draws.rows import View
+from gapless.methods.tables.draws.selection import Task, choose
+from gapless.methods.tables.draws.variables import Variable
+
+MOST_QUESTIONS = 32
+FEW_VALUES, ROWS_PER_VALUE = 12, 8  # a number with so few values, each so common, may be modelled as an ordered label
+FEWEST_AMOUNTS = 8  # distinct values that are needed beside the spikes, to fit a curve to them
+HIGHEST_COUNT = 150  # beyond it, counts are as good as continuous
+ADDED_COST = 2.5  # in log-likelihood, for a term that was chosen from many; any other costs 1, as in Akaike's criterion
+LOGARITHM_COST = 2  # so that a column stays on its own scale when in doubt
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    column: int
+    asked: np.ndarray  # the set values
+    questions: tuple[Regression, ...]
+    rest: Amount | Count | Shares
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
+
+    @property
+    def regressions(self) -> list[Regression]:
+        return [*self.questions, *self.rest.regressions]
+
+    @property
+    def cost(self) -> float:
+        terms = sum((each.prior < 1).sum() + (ADDED_COST - 1) * each.added.sum() for each in self.regressions)
+        if isinstance(rest := self.rest, Amount):
+            terms += 1 + LOGARITHM_COST * bool(rest.scale.knee) + SHAPE_COST / 2 * bool(rest.shape)
+        return float(terms)
+
+    def redraw(self, view: View, rng: np.random.Generator) -> "Family":
+        """Parameters from their posterior, given the view's rows."""
+        values, left, questions = view.values(self.column), None, []
+        for value, question in zip(self.asked, self.questions, strict=True):
+            yes = values == value
+            questions.append(question.redraw(question.terms.matrix(view), yes, left, rng))
+            left = ~yes if left is None else left & ~yes
+            kept = left.any(0) if left.any() else np.arange(left.shape[1]) == 0
+            view, values, left = view.where(kept), values[:, kept], left[:, kept]
+            left = None if left.all() else left
+        return replace(self, questions=tuple(questions), rest=self.rest.redraw(view, values, left, rng))
+
+    def quantile(self, view: View, scores: np.ndarray) -> np.ndarray:
+        """The values at these normal scores, shaped (chains, rows, any); standard normal scores give draws."""
+        if not self.questions:
+            return self.rest.quantile(view, scores)
+        share, passed = ndtr(scores), np.zeros(scores.shape, int)
+        for number, question in enumerate(self.questions):
+            chance = expit(question.predict(view).astype(float)).clip(1e-9, 1 - 1e-9)
+            no = (passed == number) & (share >= chance)
+            share, passed = np.where(no, (share - chance) / (1 - chance), share), passed + no
+        rest = self.rest.quantile(view, ndtri(share.clip(1e-9, 1 - 1e-9)))
+        return np.where(passed < len(self.asked), self.asked.take(passed, mode="clip"), rest)
+
+    def log_chance(self, view: View) -> np.ndarray:
+        """Of the values that the view's rows hold, shaped (chains, rows, trials)."""
+        values = view.values(self.column)[..., None]
+        total, left = np.zeros(1, np.float32), np.ones(values.shape, bool)
+        for value, question in zip(self.asked, self.questions, strict=True):
+            against = question.predict(view) * np.where(values == value, np.float32(-1), np.float32(1))
+            total = total - left * (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
+            left = left & (values != value)
+        return total + left * self.rest.log_chance(view, values)
+
+
+def choose_family(view: View, column: int, without: Collection[int], curved: bool = True) -> Family:
+    """The best by penalised likelihood, of those that suit the column. `curved=False` is a quick first guess."""
+    families = _candidates(view, column, view.source.columns.features_without([column, *without]), curved)
+    if not curved:
+        return next(families)
+    first, *others = families
+    return max([first, *others], key=lambda each: each.log_chance(view).sum() - each.cost) if others else first
+
+
+def _candidates(view: View, column: int, features: np.ndarray, curved: bool) -> Iterator[Family]:
+    variable = view.source.columns.variables[column]
+    distinct, spikes = variable.distinct, variable.spikes
+    few = len(distinct) <= FEW_VALUES and variable.counts.sum() >= ROWS_PER_VALUE * len(distinct)
+    listed = variable.label or (few and len(distinct) <= 4) or (len(spikes) and len(distinct) < FEWEST_AMOUNTS)
+    if not listed:
+        questions, left = _ask(view, column, spikes, features, curved)
+        for scale in variable.scales:
+            if len(left.rows):
+                rest = Amount.choose(left, left.values(column), features, variable, scale, curved)
+                yield Family(column, spikes, questions, rest)
+    if listed or few or not len(left.rows):
+        asked = variable.ranked[:-1][:MOST_QUESTIONS]
+        rare = ~np.isin(distinct, asked)
+        shares = Shares(distinct[rare], variable.counts[rare] / variable.counts[rare].sum())
+        yield Family(column, asked, _ask(view, column, asked, features, curved)[0], shares)
+    if _counted(variable):
+        yield Family(column, np.zeros(0), (), Count.choose(view, view.values(column), features, curved))
+
+
+def _counted(variable: Variable) -> bool:
+    whole = variable.domain is not None and variable.domain.grid == 1 and not variable.label
+    return whole and 0 <= variable.distinct[0] <= 10 and variable.distinct[-1] <= HIGHEST_COUNT
+
+
+def _ask(
+    view: View, column: int, asked: np.ndarray, features: np.ndarray, curved: bool
+) -> tuple[tuple[Regression, ...], View]:
+    """A question for each value in turn, and the rows that say no to all."""
+    questions, everyone = [], view
+    for value in asked:
+        among = view if len(view.rows) else everyone
+        yes = among.values(column) == value
+        start = float(np.log((yes.sum() + 0.5) / ((~yes).sum() + 0.5)))
+        questions.append(choose(Task(among, yes.astype(np.float32), logit, features, start), curved)[0])
+        view = view.where(view.values(column)[0] != value)
+    return tuple(questions), view

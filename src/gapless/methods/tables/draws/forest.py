@@ -1,0 +1,73 @@
+"""Extremely randomised trees (Geurts et al. 2006), all grown at once, a level at a time.
+
+They only sort rows into leaves. scikit-learn's would do, but take longer to import than a small table's draws.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+TRIED = 10  # features at each split
+SMALLEST_LEAF = 2
+DEEPEST = 24
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The first nodes are the roots. A node's children are `child` and `child + 1`; a leaf is its own child."""
+
+    trees: int
+    depth: int
+    feature: np.ndarray
+    threshold: np.ndarray
+    child: np.ndarray
+
+    @classmethod
+    def grow(cls, x: np.ndarray, targets: np.ndarray, odds: np.ndarray, rng: np.random.Generator) -> "Forest":
+        """x is (features, rows), each tree has a row of `targets`, and `odds` are the features' of being tried."""
+        trees, count = targets.shape
+        row, y, sizes = np.tile(np.arange(count), trees), targets.astype(np.float32).ravel(), np.full(trees, count)
+        levels, made = [], 0
+        while len(sizes):
+            feature, threshold, right = _splits(x, row, y, sizes, odds, rng)
+            split = np.isfinite(threshold) & (len(levels) < DEEPEST)
+            first = 2 * (split.cumsum() - 1)
+            child = made + np.where(split, len(sizes) + first, np.arange(len(sizes)))
+            levels.append((feature, np.where(split, threshold, np.inf), child))
+            made += len(sizes)
+            going = np.flatnonzero(np.repeat(split, sizes))
+            node = (np.repeat(first, sizes) + right)[going]
+            going = going[np.argsort(node, kind="stable")]
+            row, y, sizes = row[going], y[going], np.bincount(node)
+        feature, threshold, child = map(np.concatenate, zip(*levels, strict=True))
+        return cls(trees, len(levels) - 1, feature, threshold, child)
+
+    def leaves(self, x: np.ndarray) -> np.ndarray:
+        """Shaped (rows, trees)."""
+        node, row = np.tile(np.arange(self.trees), (x.shape[1], 1)), np.arange(x.shape[1])[:, None]
+        starts = self.feature * x.shape[1]
+        for _ in range(self.depth):
+            node = self.child.take(node) + (x.take(starts.take(node) + row) > self.threshold.take(node))
+        return node
+
+
+def _splits(
+    x: np.ndarray, row: np.ndarray, y: np.ndarray, sizes: np.ndarray, odds: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's best of a few random cuts (at infinity if none helps), and which rows go right."""
+    starts, nodes = sizes.cumsum() - sizes, np.arange(len(sizes))
+    if len(x) <= TRIED:
+        tried, values = np.broadcast_to(np.arange(len(x))[:, None], (len(x), len(sizes))), x.take(row, 1)
+    else:
+        tried = np.searchsorted(odds.cumsum()[:-1], rng.random((TRIED, len(sizes))) * odds.sum())
+        values = x.take(np.repeat(tried * x.shape[1], sizes, 1) + row)
+    low, high = np.minimum.reduceat(values, starts, 1), np.maximum.reduceat(values, starts, 1)
+    cuts = low + (high - low) * rng.random(low.shape, np.float32)
+    right = values > np.repeat(cuts, sizes, 1)
+    centred = y - np.repeat((np.add.reduceat(y, starts) / sizes).astype(np.float32), sizes)
+    count = np.add.reduceat(right, starts, 1, dtype=np.float32)
+    allowed = (count >= SMALLEST_LEAF) & (sizes - count >= SMALLEST_LEAF)
+    gain = allowed * np.add.reduceat(right * centred, starts, 1) ** 2 / np.maximum(count * (sizes - count), 1)
+    best = gain.argmax(0)
+    threshold = np.where(gain[best, nodes] > 1e-9, cuts[best, nodes], np.inf)
+    return tried[best, nodes], threshold, right[np.repeat(best, sizes), np.arange(len(row))]
