@@ -131,7 +131,19 @@ class Amount:
         return self.mean.predict(view), deviation
 
     def quantile(self, view: View, scores: np.ndarray) -> np.ndarray:
+        return self._at(*self.moments(view), scores)
+
+    def around(self, view: View, values: np.ndarray, near: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Draws that are exchangeable with `values`, and near them. In normal scores:
+
+        centre = near z + sqrt(1 - near²) e, and then each z' = near centre + sqrt(1 - near²) e'.
+        """
         mean, deviation = self.moments(view)
+        own, loose = (self.variable.on(self.scale, values) - mean) / deviation, np.sqrt(1 - near**2)
+        own = np.interp(own, self.shape.noise, self.shape.scores) if self.shape else own
+        return self._at(mean, deviation, near * (near * own + loose * noise[..., :1]) + loose * noise)
+
+    def _at(self, mean: np.ndarray, deviation: np.ndarray, scores: np.ndarray) -> np.ndarray:
         noise = np.interp(scores, self.shape.scores, self.shape.noise) if self.shape else scores
         return self.value(mean + deviation * noise)
 

@@ -19,6 +19,8 @@ from gapless.methods.tables.draws.hazards import Hazard, Pair, find_pairs
 from gapless.methods.tables.draws.rows import Rows, View
 
 TRIALS = 10  # values among which a gap's next one is chosen
+# Correlations of the trials with the present value. Fresh trials cross between modes; near ones get into a tail or a peak.
+NEARNESSES = np.array([0.0, 0.0, 0.7, 0.95])
 LEAST_STRENGTH = 10  # an outcome's terms in the column need this sum of t², or it says too little to matter
 BENEFIT = 2  # in log-likelihood: a tie goes to a curved outcome, and against one that is a plain line
 MOST_JUDGED = 1_000  # rows
@@ -40,11 +42,16 @@ class Conditional:
 
     def draw(self, view: View, rng: np.random.Generator) -> np.ndarray:
         """The rows' present values are among the trials, which makes the choice an exact Gibbs step."""
-        shape = len(view.source.values), len(view.rows)
-        trials = self.own.quantile(view, rng.standard_normal((*shape, TRIALS if self.outcomes else 1)))
+        own, present = self.own, view.values(self.own.column)
         if not self.outcomes:
-            return trials[..., 0]
-        trials[..., 0] = view.values(self.own.column)
+            return own.quantile(view, rng.standard_normal((*present.shape, 1)))[..., 0]
+        noise = rng.standard_normal((*present.shape, TRIALS))
+        if isinstance(own.rest, Amount) and not own.questions:
+            nearness = NEARNESSES[rng.integers(len(NEARNESSES), size=(*present.shape, 1))]
+            trials = own.rest.around(view, present[..., None], nearness, noise)
+        else:
+            trials = own.quantile(view, noise)
+        trials[..., 0] = present
         return pick(trials, self.log_weights(view, trials), rng)
 
     def log_weights(self, view: View, trials: np.ndarray) -> np.ndarray:
@@ -145,11 +152,12 @@ class Planner:
 
     def _candidates(self, own: Family, without: frozenset[int]) -> dict[int, float]:
         """Columns that depend on this one, where either model is more than a plain line, each with a rank."""
+        everything = range(len(self.rows.columns.owner))
         span, plain, found = self.rows.columns.spans[own.column], _plain(own), {}
         for other in sorted(set(range(len(self.rows.missing))) - without - {own.column}):
             linear, curved = _strengths(family := self.family(other, without), span)
             if curved or (linear > LEAST_STRENGTH and not (plain and _plain(family, alone=True))):
-                found[other] = curved + linear / LEAST_STRENGTH
+                found[other] = curved + (linear + _strengths(family, everything)[1]) / LEAST_STRENGTH
         return found
 
 

@@ -22,7 +22,8 @@ MOST_MAINS = 100  # of more, a regression takes those that its residuals ask for
 ROUNDS = (24, 12, 12)
 MOST_FACTORS = 48  # features whose products are looked at
 SHORTLIST = 24
-RELATED_BAR = 3
+RELATED_RELIEF = 8  # off the bar; in a narrow table, all products that share a factor with a clear one are added
+SECOND_BAR = 4
 MOST_ADDED, ROWS_PER_ADDED = 12, 12
 ROWS_PER_MAIN = 3  # with fewer rows (or events) for each, the weak main effects are shrunk
 PRIOR_DEVIATION = 2.5  # of a coefficient, in log-odds or standard deviations: enough to keep separation finite
@@ -84,7 +85,7 @@ def choose(task: Task, curved: bool = True) -> tuple[Regression, np.ndarray]:
     inclusion, strength = np.r_[np.ones(mains), expit((fit.strength[mains:] - bars) / 2)], fit.strength
     for both in _two_scales(task, fit):
         # They hide each other's t², so they share that of their joint test. The weaker is in doubt like an added term.
-        inclusion[both[strength[both].argmin()]] = expit((strength[both].min() - RELATED_BAR - 1) / 2)
+        inclusion[both[strength[both].argmin()]] = expit((strength[both].min() - SECOND_BAR) / 2)
         joint = fit.mode[0, both] @ np.linalg.solve(fit.covariance[np.ix_(both, both)], fit.mode[0, both])
         strength[both] = joint / (2 * fit.dispersion)
     added = np.arange(len(fit.prior)) >= mains
@@ -187,12 +188,12 @@ def _forward(task: Task, fit: Fit, pairs: np.ndarray, bar: float, room: int) -> 
         squares, score = candidates**2, candidates @ residual
         norms = squares.sum(1) + 1e-12
         sturdy = (score**2 > bars / 2 * (squares @ residual**2)) & (norms > 1e-3 * before)
-        strength = sturdy * score**2 / (norms * dispersion) - BEND_COST * bends
+        strength = np.where(sturdy, score**2 / (norms * dispersion) - BEND_COST * bends, -1)
         if (strength - bars)[best := int((strength - bars).argmax())] <= 0:
             break
         chosen.append(best)
         if len(chosen) == 1 and strength[best] > 2 * bar:
-            bars[plain & ((owners == owners[best, 0]) | (owners == owners[best, 1])).any(1)] = max(RELATED_BAR, bar - 5)
+            bars[plain & ((owners == owners[best, 0]) | (owners == owners[best, 1])).any(1)] = max(0, bar - RELATED_RELIEF)
         direction = candidates[best] / np.sqrt(norms[best])
         residual = residual - direction * (direction @ residual)
         candidates = candidates - (candidates @ direction)[:, None] * direction
