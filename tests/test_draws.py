@@ -157,7 +157,7 @@ def test_tiny_and_wide_tables_get_finite_draws(shape):
 
 def test_chains_that_disagree_are_reported(monkeypatch):
     monkeypatch.setattr(chains, "MOST_LAPS", 12)
-    monkeypatch.setattr(chains, "update", lambda *_: None)  # each chain stays where it began
+    monkeypatch.setattr(chains.Conditional, "update", lambda *_: None)  # each chain stays where it began
     with pytest.warns(UserWarning, match="chains did not agree.*'y'"):
         drawn(processes.one_end(RNG(0))[1])
 

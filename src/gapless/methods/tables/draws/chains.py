@@ -9,7 +9,7 @@ from gapless.base.progress import progress
 from gapless.base.run import Run
 from gapless.methods.tables.draws.conditionals import Conditional, Planner
 from gapless.methods.tables.draws.families import choose_family
-from gapless.methods.tables.draws.rows import Columns, Rows, View
+from gapless.methods.tables.draws.rows import Columns, Rows
 from gapless.methods.tables.draws.ties import Ties
 
 CHAINS = 5
@@ -125,7 +125,7 @@ class Chains:
         for _ in range(LAP):
             for step in self.steps:
                 self.conditionals[step] = self.conditionals[step].redraw(rows, rng)
-                update(rows.view(step.gaps(rows.missing)), self.conditionals[step], rng)
+                self.conditionals[step].update(rows.view(step.gaps(rows.missing)), rng)
             self.history.append(self._summary())
 
     def _summary(self) -> np.ndarray:
@@ -148,7 +148,3 @@ class Chains:
         between, within = traces.mean(0).var(0, ddof=1), traces.var(0, ddof=1).mean(0)
         negligible = NEGLIGIBLE * self.rows.missing.shape[1] / self.rows.missing[self.watched].sum(1)[:, None] ** 2
         return np.sqrt(np.maximum(1 - 1 / len(traces) + between / (within + negligible), 1)).max(1)
-
-
-def update(view: View, conditional: Conditional, rng: np.random.Generator) -> None:
-    view.source.put(conditional.own.column, view.rows, conditional.draw(view, rng))

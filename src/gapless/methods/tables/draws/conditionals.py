@@ -19,10 +19,11 @@ from gapless.methods.tables.draws.hazards import Hazard, Pair, find_pairs
 from gapless.methods.tables.draws.rows import Rows, View
 
 TRIALS = 10  # values among which a gap's next one is chosen
-# Correlations of the trials with the present value. Fresh trials cross between modes; near ones get into a tail or a peak.
+# Trials' correlations with the present value: fresh ones cross between modes, and near ones get into a tail or a peak.
 NEARNESSES = np.array([0.0, 0.0, 0.7, 0.95])
 LEAST_STRENGTH = 10  # an outcome's terms in the column need this sum of t², or it says too little to matter
 BENEFIT = 2  # in log-likelihood: a tie goes to a curved outcome, and against one that is a plain line
+NEAR_MISS = 12  # in log-likelihood: an outcome that loses by less may still win beside a second
 MOST_JUDGED = 1_000  # rows
 Outcome = Family | Hazard
 
@@ -40,11 +41,22 @@ class Conditional:
         outcomes = first.redraw(rows.observed(*first.columns), rng), *(each.redraw(rows.all(), rng) for each in others)
         return Conditional(self.own.redraw(rows.all(), rng), outcomes)
 
-    def draw(self, view: View, rng: np.random.Generator) -> np.ndarray:
-        """The rows' present values are among the trials, which makes the choice an exact Gibbs step."""
-        own, present = self.own, view.values(self.own.column)
+    def update(self, view: View, rng: np.random.Generator) -> None:
+        """Draw the view's gaps anew."""
+        own, rows = self.own, view.source
         if not self.outcomes:
-            return own.quantile(view, rng.standard_normal((*present.shape, 1)))[..., 0]
+            return _fresh(own, view, rng)
+        # An outcome that is a gap too would only hold the column where it is. It gets no say, and is drawn after it.
+        first = self.outcomes[0]
+        loose = rows.missing[first.columns[0], view.rows] & isinstance(first, Family)
+        trials = self._trials(view, rng)
+        rows.put(own.column, view.rows, pick(trials, self.log_weights(view, trials, ~loose[:, None]), rng))
+        if isinstance(first, Family) and loose.any():
+            _fresh(first, view.where(loose), rng)
+
+    def _trials(self, view: View, rng: np.random.Generator) -> np.ndarray:
+        """The rows' present values are among them, which makes the choice an exact Gibbs step."""
+        own, present = self.own, view.values(self.own.column)
         noise = rng.standard_normal((*present.shape, TRIALS))
         if isinstance(own.rest, Amount) and not own.questions:
             nearness = NEARNESSES[rng.integers(len(NEARNESSES), size=(*present.shape, 1))]
@@ -52,11 +64,13 @@ class Conditional:
         else:
             trials = own.quantile(view, noise)
         trials[..., 0] = present
-        return pick(trials, self.log_weights(view, trials), rng)
+        return trials
 
-    def log_weights(self, view: View, trials: np.ndarray) -> np.ndarray:
-        tried = view.trying(self.own.column, trials)
-        return sum((outcome.log_chance(tried) for outcome in self.outcomes), np.zeros(trials.shape))
+    def log_weights(self, view: View, trials: np.ndarray, first_counts: np.ndarray | bool = True) -> np.ndarray:
+        tried, total = view.trying(self.own.column, trials), np.zeros(trials.shape, np.float32)
+        for outcome, counts in zip(self.outcomes, (first_counts, True), strict=False):
+            total += counts * outcome.log_chance(tried)
+        return total
 
     def score(self, view: View) -> float:
         """The log-likelihood of the column's values given all else in their rows."""
@@ -66,9 +80,14 @@ class Conditional:
         values = view.values(self.own.column)[..., None]
         nodes = self.own.quantile(view, np.broadcast_to(NODES, (*values.shape[:2], len(NODES))))
         weights = self.log_weights(view, np.concatenate([values, nodes], -1))
-        integral = np.exp(np.minimum(weights[..., 1:] - weights[..., :1], 50)) @ NODE_WEIGHTS
+        integral = np.exp(np.minimum(weights[..., 1:] - weights[..., :1], 50), dtype=float) @ NODE_WEIGHTS
         # A peak between two nodes would be missed, so the value itself counts for its nearest node at least.
         return float(total - np.log(np.maximum(integral, NODE_WEIGHTS[np.abs(nodes - values).argmin(-1)])).sum())
+
+
+def _fresh(family: Family, view: View, rng: np.random.Generator) -> None:
+    scores = rng.standard_normal((len(view.source.values), len(view.rows), 1))
+    view.source.put(family.column, view.rows, family.quantile(view, scores)[..., 0])
 
 
 def pick(values: np.ndarray, log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -108,13 +127,14 @@ class Planner:
         if not tried:
             return direct
         merits = {each: self._merit(each) for each in (direct, *tried)}
-        if (best := max(merits, key=merits.__getitem__)) is not direct and self.tries > 1:
+        best = max(tried, key=merits.__getitem__)
+        if self.tries > 1 and merits[best] > merits[direct] - NEAR_MISS:
             curved = {other: rank for other, rank in ranks.items() if rank > LEAST_STRENGTH}
             ranks = curved | self._heirs(best.own, direct.own, ranks)
             for other in _first({k: rank for k, rank in ranks.items() if k not in best.outcomes[0].columns}, 1):
-                if self._merit(both := self._with(best, other, without)) > merits[best]:
-                    return both
-        return best
+                both = self._with(best, other, without)
+                merits[both] = self._merit(both)
+        return max(merits, key=merits.__getitem__)
 
     def _with(self, conditional: Conditional, other: int, without: frozenset[int]) -> Conditional:
         column, left_out = conditional.own.column, without.union(*(each.columns for each in conditional.outcomes))

@@ -9,7 +9,7 @@ import numpy as np
 from gapless.base.run import Run
 from gapless.base.threads import slices
 from gapless.codecs.layout import Layout
-from gapless.methods.tables.draws.chains import CHAINS, LAP, Chains, Step, steps_for, update
+from gapless.methods.tables.draws.chains import CHAINS, LAP, Chains, Step, steps_for
 from gapless.methods.tables.draws.conditionals import Conditional
 from gapless.methods.tables.draws.donors import Donors, choose_donors
 from gapless.methods.tables.draws.rows import Columns, Rows
@@ -115,7 +115,7 @@ class Sampler:
             if drawn.ties:
                 drawn.ties.move(rows, rng)
             for step, view in [*views.items()] * LAP:
-                update(view, drawn.conditionals[step], rng)
+                drawn.conditionals[step].update(view, rng)
             # A row's only gap needs no second draw, unless it is chosen among trials.
             views = {
                 step: view if drawn.conditionals[step].outcomes else view.where(rows.missing[:, view.rows].sum(0) > 1)

@@ -83,6 +83,7 @@ def choose(task: Task, curved: bool = True) -> tuple[Regression, np.ndarray]:
                 break
             pairs, bars, fit = np.delete(pairs, margins.argmin(), 0), np.delete(bars, margins.argmin()), base
     inclusion, strength = np.r_[np.ones(mains), expit((fit.strength[mains:] - bars) / 2)], fit.strength
+    inclusion[mains:][bars == 0] = 1
     for both in _two_scales(task, fit):
         # They hide each other's t², so they share that of their joint test. The weaker is in doubt like an added term.
         inclusion[both[strength[both].argmin()]] = expit((strength[both].min() - SECOND_BAR) / 2)
@@ -193,7 +194,8 @@ def _forward(task: Task, fit: Fit, pairs: np.ndarray, bar: float, room: int) -> 
             break
         chosen.append(best)
         if len(chosen) == 1 and strength[best] > 2 * bar:
-            bars[plain & ((owners == owners[best, 0]) | (owners == owners[best, 1])).any(1)] = max(0, bar - RELATED_RELIEF)
+            related = plain & ((owners == owners[best, 0]) | (owners == owners[best, 1])).any(1)
+            bars[related] = max(0, bar - RELATED_RELIEF)
         direction = candidates[best] / np.sqrt(norms[best])
         residual = residual - direction * (direction @ residual)
         candidates = candidates - (candidates @ direction)[:, None] * direction
