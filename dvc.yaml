@@ -9,7 +9,8 @@ vars:
       every_model: [&model src/gapless/model.py, &method src/gapless/methods/base.py,
         &layout src/gapless/codecs/layout.py, &domain src/gapless/codecs/domain.py,
         &store src/gapless/formats/saved, &output src/gapless/formats/output.py]
-      one_kind: [&image-codec src/gapless/codecs/images, &table-codec src/gapless/codecs/table]
+      one_kind: [&image-codec src/gapless/codecs/images, &table-codec src/gapless/codecs/table,
+        &places src/gapless/codecs/places.py, &series src/gapless/methods/tables/series]
       networks: [&nets src/gapless/nets, &network src/gapless/methods/network.py, &classifiers src/gapless/predictors,
         &dynamics src/gapless/methods/dynamics, &masked src/gapless/methods/images]
       baselines: [&knn src/gapless/methods/knn.py, &mice src/gapless/methods/mice.py,
@@ -35,8 +36,9 @@ stages:
       <<: *prepare
       params: [seed, scale, score_on, splits, "tables.${key}"]
       deps: [stages/prepare_data.py, *stages, *package, *base, *params, *folders, *names,
-        *layout, *domain, *table-codec, *output, src/gapless/experiments/datasets.py,
-        src/gapless/experiments/table_sets.py, src/gapless/formats/table, "${item.path}"]
+        *layout, *domain, *table-codec, *places, *output, src/gapless/experiments/datasets.py,
+        src/gapless/experiments/table_sets.py, src/gapless/experiments/table_splits.py, src/gapless/formats/table,
+        "${item.path}"]
 
   inject-missingness:
     foreach: ${images}
@@ -50,9 +52,9 @@ stages:
     foreach: ${tables}
     do:
       <<: *inject
-      params: [seed, missing_rate, incomplete.tables.mechanism]
+      params: [seed, missing_rate, incomplete.tables.mechanism, "tables.${key}"]
       deps: [stages/inject_missingness.py, *stages, *package, *base, *params, *folders, *names,
-        *layout, *domain, *table-codec, *hide, *hiding, src/gapless/missingness/tables.py, "data/prepared/${key}"]
+        *layout, *domain, *table-codec, *places, *hide, *hiding, src/gapless/missingness/tables.py, "data/prepared/${key}"]
 
   # The square hole. The training file is the same at any rate, so a new rate retrains neither auto-encoder.
   train-dae:
@@ -120,8 +122,8 @@ stages:
     do:
       <<: *fill-baselines
       deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *table-codec, *fill, *knn, *mice, *linear, *mean,
-        "data/benchmark/${key}/incomplete"]
+        *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *fill, *knn, *mice, *linear, *mean,
+        *series, "data/benchmark/${key}/incomplete"]
   # Through these two, a method in a matrix depends on something that the others there do not.
   digest-dynamics:
     cmd: ${python} -m stages.digest dynamics
@@ -147,8 +149,8 @@ stages:
     matrix: {dataset: "${tables}", method: "${incomplete.tables.methods}"}
     params: [seed, device, incomplete.tables.effort, "${item.method}"]
     deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *table-codec, *fill, *nets, *network, *dynamics, *knn,
-      *linear, src/gapless/methods/auto.py, src/gapless/methods/tables/miceforest.py,
+      *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *fill, *nets, *network, *dynamics,
+      *knn, *mean, *series, *linear, src/gapless/methods/auto.py, src/gapless/methods/tables/miceforest.py,
       "data/digests/source/${item.method}", "data/digests/dynamics/${item.method}",
       "data/benchmark/${item.dataset}/incomplete"]
   import-fill:
@@ -157,7 +159,7 @@ stages:
       cmd: ${python} -m stages.import_fill ${key}
       params: [seed, "external.${key}"]
       deps: [stages/import_fill.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *store, *output, *fill, src/gapless/codecs, src/gapless/formats/table,
+        *model, *method, *store, *output, *fill, *series, src/gapless/codecs, src/gapless/formats/table,
         src/gapless/methods/foreign.py, src/gapless/project/external.py, data/benchmark, "${item.path}"]
       outs: ["data/results/external-fills/${key}"]
 
@@ -175,7 +177,7 @@ stages:
     do:
       <<: *train-annmind
       deps: [stages/train_annmind.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *table-codec, *classify, *predictions, *nets, *classifiers,
+        *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
         "data/benchmark/${key}/incomplete"]
   train-classifiers:
     foreach: ${images}
@@ -192,7 +194,7 @@ stages:
     do:
       <<: *train-classifiers
       deps: [stages/train_classifiers.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *table-codec, *classify, *predictions, *nets, *classifiers,
+        *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
         "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete/knn",
         "data/results/${key}/incomplete/mice", "data/results/${key}/incomplete/mean"]
   train-on-fill: &train-on-fill
@@ -207,7 +209,7 @@ stages:
     <<: *train-on-fill
     matrix: {dataset: "${tables}", method: "${incomplete.tables.methods}"}
     deps: [stages/train_on_fill.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *table-codec, *classify, *predictions, *nets, *classifiers,
+      *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
       "data/benchmark/${item.dataset}/incomplete", "data/results/${item.dataset}/incomplete/${item.method}"]
   train-on-import:
     foreach: ${external}

@@ -40,6 +40,8 @@ knn: {k: 5}
 mice: {ridge: 0.5}
 miceforest: {iterations: 5}
 auto: {}
+interpolate: {}
+locf: {}
 
 classifier:
   network: shallow

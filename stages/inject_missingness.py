@@ -15,7 +15,7 @@ def main(params: Params, dataset: str) -> None:
         folders.benchmark(dataset, "square").describe(truth.about).write_parts(0, parts)
     target = folders.benchmark(dataset, "incomplete").describe(truth.about)
     for split in truth.splits:
-        holed = hide(dataset, split, truth.read_split(split), params.experiment(dataset).mechanism, rate, params.seed)
+        holed = hide(dataset, split, truth.read_split(split), params.mechanism(dataset), rate, params.seed)
         target.write_parts(split, {"train": holed.train, "test": holed.test})
         target.write_labels(split, "train", truth.read_labels(split, "train"))
 

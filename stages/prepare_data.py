@@ -1,6 +1,6 @@
 """Check the params, and write a data set's training and test splits."""
 
-from typing import Any
+import numpy as np
 
 from gapless.experiments.datasets import Extent
 from gapless.project import folders
@@ -12,7 +12,6 @@ from stages import run
 def main(params: Params, name: str) -> None:
     check_params(params)
     extent = Extent(params.seed, params.scale == "full")
-    about: dict[str, Any] = {}
     if name in params.images:
         from gapless.experiments.image_sets import load_images
 
@@ -21,16 +20,14 @@ def main(params: Params, name: str) -> None:
         from gapless.experiments.table_sets import load_table
 
         dataset = load_table(name, params.tables[name], params.splits, extent)
-        about["columns"] = [
-            [column, "number" if dtype.kind == "f" else "label"] for column, dtype in dataset.data.dtypes.items()
-        ]
-    if params.score_on == "validation":
-        dataset = dataset.for_tuning()
-    folder = folders.prepared(name).describe({"splits": len(dataset.splits), "classes": dataset.classes, **about})
+    dataset = dataset.for_tuning() if params.score_on == "validation" else dataset
+    folder = folders.prepared(name).describe(dataset.about)
     for split, parts in enumerate(dataset.splits):
         for part, rows in zip(("train", "test"), parts, strict=True):
             folder.write(split, part, dataset.rows(rows))
-            folder.write_labels(split, part, dataset.labels[rows])
+            folder.write_labels(split, part, dataset.targets[rows])
+    if dataset.units is not None:
+        np.save(folders.units_file(name), dataset.units[dataset.tested])
 
 
 if __name__ == "__main__":

@@ -30,7 +30,6 @@ def test_the_ranking_and_the_target(gapless):
     _, without, _ = gapless("compare", "mine.csv", "--exclude", "big", *QUICK)
     assert without.splitlines()[0] == out.splitlines()[0]  # so the target was no input
     assert sorted(path.name for path in Path().glob("*.html")) == ["mine-report-2.html", "mine-report.html"]
-    refused(gapless("compare", "mine.csv", "--target", "weight"), "'weight'", "classes")
     refused(gapless("compare", "mine.csv", "--rate", 35), "0.35")
 
 

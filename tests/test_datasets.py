@@ -10,7 +10,6 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 from PIL import Image
-from torchvision import datasets
 
 from gapless import InputError
 from gapless.base.sources import Images, Splits, Table
@@ -27,7 +26,7 @@ def test_the_sample_is_whole_and_small():
     assert sum(file.stat().st_size for file in SAMPLE.iterdir()) < 10_000_000
     for name, first in (("mnist", [5, 0, 4, 1]), ("fashion_mnist", [9, 0, 0, 3])):
         dataset = load_images(name, Images(path=SAMPLE), Extent())
-        assert list(map(len, dataset.splits[0])) == [10_000, 2_000] and dataset.labels[:4].tolist() == first
+        assert list(map(len, dataset.splits[0])) == [10_000, 2_000] and dataset.targets[:4].tolist() == first
         assert max(dataset.for_tuning().splits[0][1]) < 10_000
     mushroom = load_table("mushroom", Table(path=SAMPLE / "mushroom.csv", target="class"), Splits(), Extent())
     assert mushroom.data.shape == (8124, 22) and mushroom.data.isna().sum().sum() == 2480
@@ -39,6 +38,7 @@ def test_the_sample_is_whole_and_small():
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     """Serves a two-image MNIST on loopback, in place of torchvision's mirrors."""
+    datasets = pytest.importorskip("torchvision.datasets")
     folder = tmp_path / "mirror"
     folder.mkdir()
     files = [struct.pack(">4i", 2051, 2, 28, 28) + bytes(2 * 784), struct.pack(">2i", 2049, 2) + bytes([3, 7])] * 2
@@ -82,7 +82,7 @@ def test_cifar10_comes_through_torchvision(monkeypatch, tmp_path):
         def __init__(self, root, train, download):
             self.data, self.targets = np.full((20, 32, 32, 3), 51, np.uint8), [0, 1] * 10
 
-    monkeypatch.setattr(datasets, "CIFAR10", Cifar)
+    monkeypatch.setattr(pytest.importorskip("torchvision.datasets"), "CIFAR10", Cifar)
     dataset = load_images("cifar10", Images(path=SAMPLE, limit=12), Extent(raw=tmp_path))
     assert dataset.data.shape == (12, 32, 32, 3) and dataset.data.max() == pytest.approx(0.2)
 
@@ -96,4 +96,4 @@ def test_a_folders_classes_are_its_sub_folders(tmp_path):
         )
     dataset = load_images("mine", Images(path=tmp_path, size=16), Extent())
     assert dataset.classes == ["dark", "light"] and dataset.data.shape == (14, 16, 16, 3)
-    assert dataset.data.mean((1, 2, 3)).tolist() == dataset.labels.tolist()
+    assert dataset.data.mean((1, 2, 3)).tolist() == dataset.targets.tolist()

@@ -17,12 +17,17 @@ EVERY_METHOD = {
     "images": {"mnist": {"path": "data/sample"}},
     "tables": {"pima": {"path": "data/sample/pima.csv"}},
     "incomplete.images.methods": ["auto", "ce", "dae", "unet", "wae"],
-    "incomplete.tables.methods": ["auto", "dae", "miceforest", "wae"],
+    "incomplete.tables.methods": ["auto", "dae", "interpolate", "locf", "miceforest", "wae"],
     "external": {"theirs": {"dataset": "pima", "path": "data/own/theirs"}},
 }
 # An import inside a function runs only on its branch. These are the branches that each sort of stage never takes.
-TABLE_CODE = r"\.(table|tables|table_sets)\b"
-IMAGE_CODE = r"\.(images|image_sets|square)\b"
+NEVER = {
+    "mnist|^report": r"\.(table|tables|table_sets)\b",
+    "pima|^report": r"\.(images|image_sets|square)\b",
+    "^train": r"\.knn\b",
+    "^(train|evaluate)": r"\.series\b",
+    "^(fill-baselines|import)": r"\.trial\b",
+}
 CHECKS_ONLY = "gapless.project.checks"  # can stop a stage, and cannot change what it writes
 
 
@@ -50,9 +55,7 @@ def imports_of(module, never):
 def loaded(name, command):
     """The source files that a stage loads, with those of the methods that its command names."""
     _, _, script, *words = command.split()
-    never = TABLE_CODE if "mnist" in name else IMAGE_CODE if "pima" in name else "^$"
-    never += r"|\.knn\b" if name.startswith("train") else ""
-    never += f"|{IMAGE_CODE}|{TABLE_CODE}" if name == "report" else ""
+    never = "|".join(modules for stages, modules in NEVER.items() if re.search(stages, name)) or "^$"
     named = [*words, *["unet"] * ("mnist-auto" in name)] * (script != "stages.train_on_fill")
     needed = {script, *(f"gapless.methods.{methods.MODULES[word]}" for word in named if word in methods.MODULES)}
     while more := set().union(*(imports_of(module, never) for module in needed)) - needed:
@@ -75,7 +78,7 @@ def test_a_stage_lists_the_source_that_it_loads(tmp_path):
         if missed := [file for file in loaded(name, command) if not any(map(file.is_relative_to, deps))]:
             unlisted[name] = [str(file.relative_to(ROOT)) for file in missed]
         assert all(dep.exists() for dep in deps if dep.is_relative_to(PACKAGE)), name
-    assert unlisted == {}
+    assert not unlisted, yaml.safe_dump(unlisted)
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from gapless.project.params import Params
 from gapless.project.review import read_entries
 from gapless.project.template import copy_template, set_params
 from tests.conftest import people
+from tests.test_compare_tables import scores, sensors
 
 
 @pytest.fixture
@@ -125,9 +125,8 @@ def test_compare_and_the_pipeline_give_the_same_scores(project, gapless):
     names = {"dae(epochs=1)": "dae", "examples/soft_impute.py:SoftImpute(shrink=0.3)": "soft"}
     out = gapless("compare", "mine.csv", "--target", "big", "--seed", 3, "--methods", "knn", "mice", "mean", *names)[1]
     for file, title in (("imputation", "Fill error"), ("accuracy", "Accuracy")):
-        rows = re.findall(r"\n  (\S+) +(\d\.\d+)", out.partition(f"\n{title}.")[2].partition("\n\n")[0])
-        scores = {names.get(name, name): float(value) for name, value in rows}
-        assert scores == pytest.approx(metrics[file]["mine"], abs=6e-5) and {"soft", "dae"} < set(scores)
+        ranked = {names.get(name, name): value for name, value in scores(out, title).items()}
+        assert ranked == pytest.approx(metrics[file]["mine"], abs=6e-5) and {"soft", "dae"} < set(ranked)
 
 
 def test_the_dynamics_apply_to_incomplete_data(project):
@@ -145,3 +144,15 @@ def test_rs_mice_joins_through_a_command(project):
         set_params(Path("params.yaml"), {"external.r_mice.command": command})
         with pytest.raises(InputError, match=f"external.r_mice: `{command}` {message}"):
             project("import_fill", "r_mice")
+
+
+def test_a_series_with_a_numeric_target(project, gapless):
+    walks = sensors(3, 100)
+    walks.assign(y=walks["a"] - walks["b"]).to_csv("walks.csv", index=False)
+    entry = {"path": "walks.csv", "target": "y", "time": "when", "group": "sensor", "mechanism": "outages"}
+    changes = {"tables.mine": entry, "incomplete.tables.methods": ["interpolate"], "splits.enough_rows": 1500}
+    metrics = run_table_stages(project, changes)
+    assert metrics["imputation"]["mine"]["interpolate"] < 0.5 * metrics["imputation"]["mine"]["mice"]
+    assert {"interpolate", "annmind", "boosting"} < set(metrics["accuracy"]["mine"])
+    assert "## R²" in Path("metrics/report.md").read_text() and Path("metrics/figures/series-mine.png").exists()
+    assert ("accuracy", "mine", "annmind") in read_entries(None)

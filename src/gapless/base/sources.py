@@ -1,9 +1,11 @@
 """Where a data set is, and how to read and split it: an entry of params.yaml, or a command's options."""
 
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
+from gapless.base.declared import Declared
 from gapless.base.reading import Reading
 from gapless.base.settings import Settings
 
@@ -16,11 +18,27 @@ class Images(Settings):
     size: int | None = Field(None, ge=16, le=128)  # a folder's images are cropped and scaled to this square
 
 
-class Table(Reading):
+class Table(Reading, Declared):
+    """With the options of `gapless fill` that say how to read the file, and what its columns are."""
+
     path: Path
     target: str | None = None
-    exclude: list[str] = []
     limit: int | None = Field(None, ge=12)  # rows
+    mechanism: str | None = None  # in place of the one for all tables
+
+    @model_validator(mode="after")
+    def _no_more_than_named(self) -> Self:
+        if self.add_rows or self.find_context:
+            raise ValueError("add_rows and find_context are for filling; here, name the time and the groups")
+        return self
+
+    @property
+    def reading(self) -> Reading:
+        return Reading.check(self.model_dump(include=set(Reading.model_fields)))
+
+    @property
+    def declared(self) -> Declared:
+        return Declared.check(self.model_dump(include=set(Declared.model_fields)))
 
 
 class Splits(Settings):

@@ -10,85 +10,83 @@ from gapless import methods
 from gapless.base.errors import InputError
 from gapless.base.sources import MOST_MISSING, Images, Splits, Table
 from gapless.cli.cluster import mapper
+from gapless.cli.data_entry import data_entry, fitting_methods, holds_images
 from gapless.cli.entrants import parse_entrant
-from gapless.cli.options import given
-from gapless.cli.options.columns import ColumnOptions
 from gapless.cli.options.compare import CompareOptions
-from gapless.cli.options.reading import ReadingOptions
-from gapless.experiments.datasets import Extent, dataset_name
+from gapless.experiments.datasets import Dataset, Extent, bare_name, dataset_name
 from gapless.experiments.image_sets import load_folder
 from gapless.experiments.incomplete.comparison import Comparison, Entrant, Result, compare
+from gapless.experiments.incomplete.score import Truth
 from gapless.experiments.table_sets import load_table
-from gapless.formats.output import new_file, require_free
-from gapless.model import suitable
+from gapless.formats.output import new_file, require_free, require_stored
+from gapless.model import Data
 from gapless.predictors.network import PredictorSettings
 from gapless.report import verdicts
-from gapless.report.columns import column_views
 from gapless.report.page import Figure, Section, render
+from gapless.report.tables import describe_table
 from gapless.scores.boards import MEASURES, Board
 
 
 def main(options: CompareOptions) -> None:
     source: Path = options.input
-    name, page = source.resolve().stem, options.output or _new_page(source)
+    require_stored(source)
+    page = options.output or _new_page(source)
     require_free(page, options.overwrite)
     if page.resolve() == source.resolve() or page.is_dir():
         raise InputError(f"{page} is the input or a folder; choose another name for the report")
     if options.rate > MOST_MISSING:
         raise InputError(f"--rate is {options.rate:g}; allowed: up to {MOST_MISSING}, such as 0.35 for 35%")
-    entry, extent = {"path": source, **given(options, ColumnOptions, ReadingOptions)}, Extent(options.run.seed)
-    entry |= {"target": options.target} if options.target else {}
-    key = dataset_name(source)  # as in a project from `gapless init`, so that both draw the same splits and gaps
-    mechanism = options.mechanism or ("localized" if source.is_dir() else "mcar")
     imputers = {text: parse_entrant(text) for text in options.methods or ()}
+    key = dataset_name(source)  # as in a project from `gapless init`, so that both draw the same splits and gaps
     with mapper(options.scheduler) as spread:
-        if source.is_dir():
-            dataset = load_folder(key, Images.check(entry), extent)
-        else:
-            dataset = load_table(key, Table.check(entry), Splits(), extent)
-        everything = [name for name in methods.names() if not (name == "auto" and source.is_dir())]  # there it is unet
-        imputers = imputers or {method: Entrant(method) for method in suitable(everything, dataset.data)}
-        result = compare(
-            key,
-            dataset,
-            mechanism,
-            options.rate,
-            Comparison(imputers, [PredictorSettings()], options.run),
-            spread,
-        )
+        dataset = _load(key, options)
+        mechanism = options.mechanism or ("mcar" if dataset.roles else "localized")
+        usual = [name for name in methods.names() if dataset.roles or name != "auto"]  # on images it is unet
+        imputers = imputers or {name: Entrant(name) for name in fitting_methods(usual, dataset)}
+        comparison = Comparison(imputers, [PredictorSettings()], options.run)
+        result = compare(key, dataset, mechanism, options.rate, comparison, spread)
     if not result.boards:
         raise InputError("nothing could be scored: no value that varies was hidden; raise --rate")
-    section = _section(name, result)
-    achieved = sum(_gaps(holed) - _gaps(truth) for truth, holed in zip(result.truths, result.holed, strict=True))
-    achieved /= sum(truth.size - _gaps(truth) for truth in result.truths)
-    tested = sum(map(len, result.truths))
-    setting = (
-        f"Hid {achieved:.1%} of the observed values ({mechanism}), and scored {tested:,} of "
-        f"{len(dataset.labels):,} rows, each by methods that had not learnt from it."
-    )
+    section, setting = _section(bare_name(source), dataset, result), _setting(dataset, result.truth, mechanism)
     with new_file(page, options.overwrite) as temporary:
         temporary.write_text(render("page.html", [section], setting), "utf-8")
     print(verdicts.overall(section.boards), setting, *map(_text, section.boards), f"Wrote {page}.", sep="\n\n")
 
 
+def _load(key: str, options: CompareOptions) -> Dataset:
+    entry, extent = {"path": options.input, **data_entry(options.input, options)}, Extent(options.run.seed)
+    if holds_images(options.input):
+        return load_folder(key, Images.check(entry), extent)
+    return load_table(key, Table.check(entry), Splits(), extent)
+
+
 def _new_page(source: Path) -> Path:
-    names = (Path(f"{source.resolve().stem}-report{f'-{number}' * (number > 1)}.html") for number in itertools.count(1))
+    names = (Path(f"{bare_name(source)}-report{f'-{number}' * (number > 1)}.html") for number in itertools.count(1))
     return next(name for name in names if not name.exists())
 
 
-def _gaps(data: pd.DataFrame | np.ndarray) -> float:
-    return float(np.asarray(pd.isna(data)).sum())
+def _setting(dataset: Dataset, truth: Truth, mechanism: str) -> str:
+    def observed(parts: list[Data]) -> int:
+        if roles := dataset.roles:
+            parts = [part.loc[:, list(map(roles.scored, part))] for part in parts]
+        return sum(int(np.count_nonzero(pd.notna(part))) for part in parts)
+
+    hid = (
+        f"Hid {1 - observed(truth.holed) / observed(truth.rows):.1%} of the observed values ({mechanism}), and scored "
+        f"{len(dataset.tested):,} of {len(dataset.targets):,} rows, each by methods that had not learnt from it."
+    )
+    return " ".join([hid, *dataset.notes])
 
 
-def _section(name: str, result: Result) -> Section:
+def _section(name: str, dataset: Dataset, result: Result) -> Section:
     boards = [board.model_copy(update={"dataset": name}) for board in (*result.boards, *result.accuracy.values())]
-    section = Section(name, boards, filled_by=result.boards[0].rivals[0].method)
-    if result.truths[0].ndim == 2:
-        section.columns = column_views(pd.concat(result.holed), pd.concat(result.fills[section.filled_by]))
+    section, truth = Section(name, boards), result.truth
+    if dataset.roles:
+        describe_table(section, dataset.own_gaps, dataset.roles, truth.rows, truth.holed, result.fills)
     else:
         from gapless.report.figures import image_grid
 
-        shown = {"original": result.truths, "gaps": result.holed} | {
+        shown = {"original": truth.rows, "gaps": truth.holed} | {
             entry.method: result.fills[entry.method] for entry in result.boards[0].entries
         }
         section.figures = [

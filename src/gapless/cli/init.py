@@ -10,35 +10,36 @@ import yaml
 
 from gapless.base.errors import InputError
 from gapless.base.sources import Images, Splits, Table
-from gapless.cli.options import given
-from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.data_entry import data_entry, fitting_methods, holds_images
 from gapless.cli.options.init import InitOptions
-from gapless.cli.options.reading import ReadingOptions
 from gapless.experiments.datasets import Extent, dataset_name
 from gapless.experiments.table_sets import load_table
 from gapless.formats.images.photos import list_images
 from gapless.formats.output import new_file
-from gapless.model import suitable
+from gapless.formats.table.suffixes import table_suffix
 from gapless.project.params import Params
 from gapless.project.template import TEMPLATE, VERSION_FILE, copy_pipeline, copy_template
 
 
 def main(options: InitOptions) -> None:
-    folder, data, entry = options.folder, options.data, given(options, ColumnOptions, ReadingOptions)
-    entry |= {"target": options.target} if options.target else {}
+    folder, data = options.folder, options.data
     if options.upgrade:
-        if entry or data or not (folder / "stages" / "version.py").is_file() or (folder / "src" / "gapless").exists():
+        if (
+            data_entry(None, options)
+            or data
+            or not (folder / "stages" / "version.py").is_file()
+            or (folder / "src" / "gapless").exists()
+        ):
             raise InputError("--upgrade takes a folder that `gapless init` wrote, and no other option")
         copy_pipeline(folder)
         _depend_on_version(folder / "dvc.yaml")
         print(f"Replaced dvc.yaml and the scripts in {folder / 'stages'}. Run `dvc repro` in {folder}.")
         return
-    if entry and not data:
-        raise InputError(f"--{min(entry)} describes a table; name the table with --data")
     if data and folder.resolve().is_relative_to(data.resolve()):
         raise InputError(f"{folder} lies in {data}; choose a folder outside the data")
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty; choose a new folder")
+    entry = data_entry(data, options)
     folder.absolute().parent.mkdir(parents=True, exist_ok=True)
     with new_file(folder, overwrite=True) as project:
         copy_template(project, _own_data(project, data, entry) if data else {}, sample=data is None)
@@ -54,17 +55,18 @@ def main(options: InitOptions) -> None:
 
 def _own_data(project: Path, data: Path, entry: dict[str, Any]) -> dict[str, Any]:
     name = dataset_name(data)
-    copy = Path("data", "own", name + ("" if data.is_dir() else data.suffix.lower()))
+    copy = Path("data", "own", name + ("" if data.is_dir() else table_suffix(data)))
     changes: dict[str, Any] = {"images": {}, "tables": {}, "figure1.datasets": []}
-    if data.is_dir():
+    if holds_images(data):
         list_images(Images.check({"path": data, **entry}).path)
     else:
         table = load_table(name, Table.check({"path": data, **entry}), Splits(), Extent())  # so that mistakes show now
         usual = Params.read(TEMPLATE / "params.yaml").incomplete.tables.methods
-        changes["incomplete.tables.methods"] = suitable(usual, table.data)
+        changes["incomplete.tables.methods"] = fitting_methods([*usual, "interpolate", "locf"], table)
+        changes["classifier"] = {}  # its defaults, which suit a table of any size and either kind of target
     (project / copy).parent.mkdir(parents=True)
     (shutil.copytree if data.is_dir() else shutil.copyfile)(data, project / copy)
-    kind = "images" if data.is_dir() else "tables"
+    kind = "images" if holds_images(data) else "tables"
     return changes | {kind: {name: {"path": copy.as_posix(), **entry}}}
 
 

@@ -28,5 +28,5 @@ def load_folder(name: str, source: Images, extent: Extent) -> Dataset:
     folders = [file.parent.name or None for file in files]
     labelled = 1 < len(set(folders) - {None}) <= len(files) // 2
     labels, classes = encode_labels(folders, name) if labelled else (np.full(len(files), -1), [])
-    splits = folds(len(files), ONE_IN, 1, rng)
+    splits = folds(np.arange(len(files)), ONE_IN, 1, rng)
     return Dataset(read_stack([source.path / file for file in files], source.size), labels, classes, splits)

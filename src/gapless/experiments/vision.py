@@ -49,7 +49,12 @@ def load_sample(name: str, folder: Path, raw: Path) -> ImageSet:
 
 
 def load_full(name: str, raw: Path) -> ImageSet:
-    from torchvision import datasets
+    try:
+        from torchvision import datasets
+    except ImportError as error:
+        raise InputError(
+            "whole data sets need torchvision; install gapless with its extra: pip install '.[vision]'"
+        ) from error
 
     kind = getattr(datasets, CLASSES[name])
     idx = issubclass(kind, datasets.MNIST)

@@ -1,6 +1,6 @@
 """Gaps for tables, on top of their natural ones. Exactly `rate` of the eligible cells are hidden.
 
-A cell is eligible if it is observed and its column is modelled: keys and free text are not.
+A cell is eligible if it is observed and its column is to be filled: keys, free text, time and group are not.
 A mechanism gives each cell log-odds, and the cells with the highest noisy log-odds are hidden.
 """
 
@@ -10,16 +10,22 @@ import numpy as np
 import pandas as pd
 
 from gapless.base.errors import InputError
+from gapless.base.split import Roles
+from gapless.codecs.places import Places
+from gapless.codecs.table.context import Context
 from gapless.codecs.table.frames import FrameCodec
 
 STRENGTH = 1.5  # log-odds per standard deviation of what drives the gaps
+# A stretch's mean length is a quarter of a series, within these limits.
+LONGEST_RUN = 24  # rows: a day of hourly readings
+FEWEST_RUNS = 100  # in a column, so that a short table's test rows still get several
 
 
-def mcar(values: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
+def mcar(values: np.ndarray, rate: float, rng: np.random.Generator, places: Places | None) -> np.ndarray:
     return np.zeros(values.shape)
 
 
-def mar(values: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
+def mar(values: np.ndarray, rate: float, rng: np.random.Generator, places: Places | None) -> np.ndarray:
     """A few driver columns lose nothing, and decide the odds in the others."""
     columns = values.shape[1]
     varying = rng.permutation(np.flatnonzero(np.nanstd(values, axis=0) > 0))
@@ -32,9 +38,29 @@ def mar(values: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray
     return odds
 
 
-def mnar(values: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
+def mnar(values: np.ndarray, rate: float, rng: np.random.Generator, places: Places | None) -> np.ndarray:
     """Larger values, and rarer labels, go missing more often."""
     return STRENGTH * _standard(values)
+
+
+def runs(values: np.ndarray, rate: float, rng: np.random.Generator, places: Places | None) -> np.ndarray:
+    """Each column loses stretches of its own, as when one sensor fails."""
+    return np.stack([_stretches(places, rng) for _ in values.T], 1)
+
+
+def outages(values: np.ndarray, rate: float, rng: np.random.Generator, places: Places | None) -> np.ndarray:
+    """All columns lose the same stretches."""
+    return np.broadcast_to(_stretches(places, rng)[:, None], values.shape)
+
+
+def _stretches(places: Places | None, rng: np.random.Generator) -> np.ndarray:
+    """Log-odds that are equal along each stretch of a series, and so far apart that a stretch is hidden whole."""
+    if places is None:
+        raise InputError("runs and outages need rows that have an order; name the column with --time, or `time:`")
+    rows = len(places.order)
+    length = np.clip(min(rows / places.first.sum() / 4, rows / FEWEST_RUNS), 2, LONGEST_RUN)
+    stretch = np.cumsum(places.first | (rng.random(rows) < 1 / length))
+    return 1e12 * rng.random(stretch[-1] + 1)[stretch][np.argsort(places.order)]
 
 
 def _standard(values: np.ndarray) -> np.ndarray:
@@ -43,20 +69,22 @@ def _standard(values: np.ndarray) -> np.ndarray:
     return ((ranks - ranks.mean()) / ranks.std()).fillna(0).to_numpy()
 
 
-Mechanism = Callable[[np.ndarray, float, np.random.Generator], np.ndarray]
-MECHANISMS: dict[str, Mechanism] = {"mcar": mcar, "mar": mar, "mnar": mnar}
+Mechanism = Callable[[np.ndarray, float, np.random.Generator, Places | None], np.ndarray]
+MECHANISMS: dict[str, Mechanism] = {"mcar": mcar, "mar": mar, "mnar": mnar, "runs": runs, "outages": outages}
 
 
 def hidden_cells(
-    table: pd.DataFrame, mechanism: str, rate: float, rng: np.random.Generator, cuts: Sequence[int] = ()
+    table: pd.DataFrame, mechanism: str, rate: float, rng: np.random.Generator, cuts: Sequence[int], roles: Roles
 ) -> np.ndarray:
     """The rate holds in each of the parts that `cuts` divides the rows into."""
-    codec, hidden = FrameCodec.fit(table), np.zeros(table.shape, bool)
+    codec, hidden = FrameCodec.fit(table, roles.of_columns), np.zeros(table.shape, bool)
     values, modelled = codec.encode(table), [place for place, _ in codec.modelled]
-    observed = ~np.isnan(values)
+    observed = ~np.isnan(values) & np.array([roles.scored(codec.names[place]) for place in modelled], bool)
+    places = Context.named(table, roles.time, None, roles.group).places(table) if roles.time or roles.group else None
     if not round(rate * observed.sum()):
         return hidden
-    everywhere = np.where(observed, MECHANISMS[mechanism](values, rate, rng) + rng.logistic(size=values.shape), -np.inf)
+    noisy = MECHANISMS[mechanism](values, rate, rng, places) + rng.logistic(size=values.shape)
+    everywhere = np.where(observed, noisy, -np.inf)
     for odds, seen, part in zip(*(np.split(array, cuts) for array in (everywhere, observed, hidden)), strict=True):
         count, possible = round(rate * seen.sum()), np.isfinite(odds).sum()
         if count > possible:

@@ -26,6 +26,11 @@ def check_params(params: Params) -> None:
             raise InputError(
                 f"incomplete.{kind}.mechanism: {experiment.mechanism!r} is unknown; allowed: {', '.join(mechanisms)}"
             )
+        for name, table in params.tables.items() if kind == "tables" else ():
+            if table.mechanism not in (None, *mechanisms):
+                raise InputError(
+                    f"tables.{name}.mechanism: {table.mechanism!r} is unknown; allowed: {', '.join(mechanisms)}"
+                )
         able = [name for name in methods.names() if kind in methods.find(name).takes]
         for name in set(experiment.methods) - set(able):
             raise InputError(f"incomplete.{kind}.methods: {name!r} does not take {kind}; allowed: {', '.join(able)}")

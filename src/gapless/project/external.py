@@ -10,6 +10,7 @@ import pandas as pd
 
 from gapless.base.errors import InputError
 from gapless.base.reading import Reading
+from gapless.base.split import Roles
 from gapless.experiments.incomplete.fill import fill
 from gapless.formats.table.files import open_table
 from gapless.model import Data
@@ -52,7 +53,7 @@ def _checked_parts(folder: Path, holed: Folder, split: int) -> dict[str, Data]:
             parts[part] = filled = _read_table(path, gaps) if isinstance(gaps, pd.DataFrame) else _read_images(path)
             if filled.shape != gaps.shape:
                 raise InputError(f"its fill of {source} is shaped {filled.shape}, and should be {gaps.shape}")
-            if problem := _problem(gaps, filled):
+            if problem := _problem(gaps, filled, holed.roles):
                 raise InputError(f"its fill of {source} {problem}")
         elif part == "test":
             raise InputError(f"{path} is missing; it should be {source} with its gaps filled")
@@ -79,13 +80,14 @@ def _read_table(path: Path, gaps: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(gaps.columns, axis=1) if table.shape[1] == gaps.shape[1] else table
 
 
-def _problem(gaps: pd.DataFrame | np.ndarray, filled: pd.DataFrame | np.ndarray) -> str | None:
+def _problem(gaps: pd.DataFrame | np.ndarray, filled: pd.DataFrame | np.ndarray, roles: Roles | None) -> str | None:
     pairs = (
         [("", gaps, filled)]
         if isinstance(gaps, np.ndarray)
         else [
             (f" in column {name!r}", before.to_numpy(), after.to_numpy())
             for (name, before), (_, after) in zip(gaps.items(), filled.items(), strict=True)  # type: ignore[union-attr]
+            if not roles or roles.scored(name)
         ]
     )
     for where, before, after in pairs:

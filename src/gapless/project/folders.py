@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gapless.base.split import Split
+from gapless.base.split import Roles, Split
 from gapless.project.params import BASELINES, SQUARE_NETWORKS, Params
 
 DATA = Path("data")
@@ -28,7 +28,10 @@ class Folder:
 
     @cached_property
     def about(self) -> dict[str, Any]:
-        """`splits`; `classes`, empty without labels; and for a table `columns`, as [name, "number" or "label"]."""
+        """`splits`; `classes`, empty without labels; and for a table `columns`, as [name, "number" or "label"].
+
+        A table also has `numeric_target`, its `roles`, the file's `own_gaps`, and `notes` for the report.
+        """
         return json.loads((self.path / "dataset.json").read_text("utf-8"))
 
     def describe(self, about: dict[str, Any]) -> "Folder":
@@ -38,6 +41,14 @@ class Folder:
     @property
     def splits(self) -> range:
         return range(self.about["splits"])
+
+    @property
+    def has_target(self) -> bool:
+        return bool(self.about["classes"] or self.about.get("numeric_target"))
+
+    @property
+    def roles(self) -> Roles | None:
+        return Roles.check(self.about["roles"]) if "roles" in self.about else None
 
     def file(self, split: int, part: str) -> Path:
         return self.path / f"split-{split}" / f"{part}.{'csv' if 'columns' in self.about else 'npy'}"
@@ -62,9 +73,9 @@ class Folder:
             data.to_csv(made(self.file(split, part)), index=False, lineterminator="\n")
 
     def read_split(self, split: int) -> Split:
-        labelled = self.about["classes"] and (self.path / f"split-{split}" / "train-labels.csv").exists()
+        labelled = self.has_target and (self.path / f"split-{split}" / "train-labels.csv").exists()
         labels = self.read_labels(split, "train") if labelled else None
-        return Split(self.read(split, "train"), self.read(split, "test"), labels)
+        return Split(self.read(split, "train"), self.read(split, "test"), labels, self.roles)
 
     def read_parts(self, split: int) -> dict[str, Any]:
         """What a method made of the test rows."""
@@ -76,10 +87,12 @@ class Folder:
             self.write(split, part, data)
 
     def read_labels(self, split: int, part: str) -> np.ndarray:
-        return np.loadtxt(self.path / f"split-{split}" / f"{part}-labels.csv", int, skiprows=1, ndmin=1)
+        kind = float if self.about.get("numeric_target") else int
+        return np.loadtxt(self.path / f"split-{split}" / f"{part}-labels.csv", kind, skiprows=1, ndmin=1)
 
     def write_labels(self, split: int, part: str, labels: np.ndarray) -> None:
-        np.savetxt(made(self.path / f"split-{split}" / f"{part}-labels.csv"), labels, "%d", header="class", comments="")
+        lines = ["value" if labels.dtype.kind == "f" else "class", *map(str, labels.tolist()), ""]
+        write_text(self.path / f"split-{split}" / f"{part}-labels.csv", "\n".join(lines))
 
 
 def made(path: Path) -> Path:
@@ -95,6 +108,11 @@ def write_text(path: Path, text: str) -> None:
 def prepared(dataset: str) -> Folder:
     """The truth. Only the injector, the scorer and the `complete` reference read it."""
     return Folder(DATA / "prepared" / dataset)
+
+
+def units_file(dataset: str) -> Path:
+    """For a table's test rows, over all splits: those that share a number are resampled together."""
+    return prepared(dataset).path / "units.npy"
 
 
 def benchmark(dataset: str, experiment: str) -> Folder:

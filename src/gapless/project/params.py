@@ -139,6 +139,10 @@ class Params(Settings):
     def experiment(self, dataset: str) -> Experiment:
         return self.incomplete.images if dataset in self.images else self.incomplete.tables
 
+    def mechanism(self, dataset: str) -> str:
+        own = self.tables[dataset].mechanism if dataset in self.tables else None
+        return own or self.experiment(dataset).mechanism
+
     def joined_by(self, name: str) -> list[tuple[str, str]]:
         """An external method's data sets, each with an experiment. Only images have a square hole."""
         entry = self.external[name]

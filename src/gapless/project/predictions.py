@@ -15,14 +15,14 @@ from gapless.project.params import Params
 
 
 def write_predictions(dataset: str, file: Path, sources: Mapping[str, Folder], params: Params) -> None:
-    """`sources` has the folder that each strategy takes its rows from. Without labels there are no predictions."""
+    """`sources` has the folder that each strategy takes its rows from. Without a target there are no predictions."""
     holed, settings = (
         folders.benchmark(dataset, "incomplete"),
         PredictorSettings.check(params.classifier, "classifier"),
     )
-    arrays = {}
-    for name, source in sources.items() if holed.about["classes"] else ():
-        splits = (replace(source.read_split(n), labels=holed.read_labels(n, "train")) for n in holed.splits)
+    arrays: dict[str, np.ndarray] = {}
+    for name, source in sources.items() if holed.has_target else ():
+        splits = (replace(source.read_split(n), targets=holed.read_labels(n, "train")) for n in holed.splits)
         found = joined([classify(name, split, settings, params.run()) for split in splits])
         arrays |= {name: found.targets, f"{name}.rows": np.array(found.rows), f"{name}.curve": found.curve}
     folders.write_arrays(file, arrays)

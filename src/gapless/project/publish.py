@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from gapless.base.run import generator
+from gapless.base.split import Roles
 from gapless.experiments.square.fill import FRAMES, SHOWN
 from gapless.missingness.images import MECHANISMS, square_side
 from gapless.project import folders
+from gapless.project.folders import Folder
 from gapless.project.params import SQUARE_NETWORKS, Params
 from gapless.report import figures
-from gapless.report.columns import column_views
 from gapless.report.page import Figure, Section, render
+from gapless.report.tables import describe_table
 from gapless.report.verdicts import PAPER_HOLE, PAPER_TABLE1
 from gapless.scores.boards import HEADLINES, MEASURES, Board, parse_boards
 
@@ -52,6 +54,7 @@ def write_report(params: Params) -> None:
         for kind in ("images", "tables")
         if getattr(params, kind)
     ]
+    mechanisms += [f"{table.mechanism} for {name}" for name, table in params.tables.items() if table.mechanism]
     setting = (
         f"Scale {params.scale}, {params.score_on} data, seed {params.seed}, "
         f"{params.missing_rate:.0%} hidden ({', '.join(mechanisms)})."
@@ -154,14 +157,17 @@ def _latent_figures(name: str) -> Iterator[Figure]:
 
 
 def _describe_table(section: Section, params: Params) -> None:
-    name, board = section.dataset, section.board("imputation")
-    section.filled_by = board.rivals[0].method if board else "mice"
-    sources = (folders.benchmark(name, "incomplete"), folders.all_fills(params, name, "incomplete")[section.filled_by])
-    holed, filled = (
-        pd.concat([folder.read(split, "test") for split in folder.splits], ignore_index=True) for folder in sources
-    )
-    section.columns = column_views(holed, filled)
-    corner = holed.iloc[:100, :30]
+    name = section.dataset
+    prepared, sources = folders.prepared(name), folders.all_fills(params, name, "incomplete")
+
+    def tests(folder: Folder) -> list[pd.DataFrame]:
+        return [folder.read(split, "test") for split in folder.splits]
+
+    holed, fills = tests(folders.benchmark(name, "incomplete")), {key: tests(each) for key, each in sources.items()}
+    describe_table(section, prepared.about["own_gaps"], prepared.roles or Roles(), tests(prepared), holed, fills)
+    for board in section.boards[:1]:
+        board.notes += prepared.about["notes"]
+    corner = holed[0].iloc[:100, :30]
     gaps = figures.gap_map(corner.isna().to_numpy(), list(corner.columns))
     section.figures.append(
         Figure(

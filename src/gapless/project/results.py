@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gapless.experiments.incomplete.score import accuracy_board, fill_boards
+from gapless.experiments.incomplete.score import Truth, fill_boards, target_board
 from gapless.experiments.square.judge import untrained_judge
 from gapless.experiments.square.score import square_boards
 from gapless.project import folders
@@ -16,10 +16,8 @@ from gapless.scores.boards import Board
 def all_boards(params: Params) -> list[Board]:
     boards: list[Board] = []
     for dataset in params.datasets:
-        if params.missing_rate:
-            boards += _square(dataset, params) if dataset in params.images else ()
-            boards += _incomplete(dataset, params)
-        boards += _accuracy(dataset, params)
+        boards += _square(dataset, params) if dataset in params.images and params.missing_rate else ()
+        boards += _incomplete(dataset, params)
     return [board for board in boards if board.entries]
 
 
@@ -33,20 +31,18 @@ def _square(dataset: str, params: Params) -> Iterator[Board]:
     return square_boards(dataset, truth, prepared.read_labels(0, "test"), holed, parts, judge, start)
 
 
-def _incomplete(dataset: str, params: Params) -> list[Board]:
+def _truth(dataset: str) -> Truth:
     prepared, benchmark = folders.prepared(dataset), folders.benchmark(dataset, "incomplete")
-    truths, holed = ([folder.read(split, "test") for split in prepared.splits] for folder in (prepared, benchmark))
-    parts = {
-        name: [folder.read_parts(split) for split in prepared.splits]
-        for name, folder in folders.all_fills(params, dataset, "incomplete").items()
-    }
-    return fill_boards(dataset, truths, holed, parts)
+    rows, holed = ([folder.read(split, "test") for split in prepared.splits] for folder in (prepared, benchmark))
+    targets = np.concatenate([prepared.read_labels(split, "test") for split in prepared.splits])
+    return Truth(rows, holed, targets, np.load(folders.units_file(dataset)) if prepared.roles else None, prepared.roles)
 
 
-def _accuracy(dataset: str, params: Params) -> Iterator[Board]:
-    prepared = folders.prepared(dataset)
-    if prepared.about["classes"]:
-        labels = np.concatenate([prepared.read_labels(split, "test") for split in prepared.splits])
-        filled_by = folders.all_fills(params, dataset, "incomplete")
-        files = dict.fromkeys(folders.fill_predictions(params, dataset, method) for method in filled_by)
-        yield accuracy_board(dataset, labels, read_predictions([folders.result_file(dataset, "annmind"), *files]))
+def _incomplete(dataset: str, params: Params) -> Iterator[Board]:
+    truth, sources = _truth(dataset), folders.all_fills(params, dataset, "incomplete")
+    if params.missing_rate:
+        parts = {name: list(map(folder.read_parts, folder.splits)) for name, folder in sources.items()}
+        yield from fill_boards(dataset, truth, parts)
+    if folders.prepared(dataset).has_target:
+        files = dict.fromkeys(folders.fill_predictions(params, dataset, method) for method in sources)
+        yield target_board(dataset, truth, read_predictions([folders.result_file(dataset, "annmind"), *files]))

@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 from matplotlib import rc_context
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
@@ -59,6 +60,23 @@ def gap_map(missing: np.ndarray, names: Sequence[str]) -> bytes:
     axes = figure.subplots(subplot_kw={"xlabel": "row"})
     axes.imshow(np.where(missing.T[:, :, None], GAP_COLOUR, 0.15), aspect="auto", interpolation="nearest")
     axes.set_yticks(range(len(names)), [name[:28] for name in names])
+    return png(figure)
+
+
+@style
+def series_lines(times: np.ndarray, truth: pd.DataFrame, seen: np.ndarray, fills: Mapping[str, np.ndarray]) -> bytes:
+    """A panel per column. Each method's array has its fills, and NaN elsewhere."""
+    figure = Figure((6, 0.9 + 1.1 * truth.shape[1]), layout="constrained")
+    panels = figure.subplots(truth.shape[1], sharex=True, squeeze=False)[:, 0]
+    for place, (axes, (name, true)) in enumerate(zip(panels, truth.items(), strict=True)):
+        axes.plot(times, true, ".-", color="0.75", linewidth=1, markersize=3, label="hidden")
+        axes.plot(times, true.where(seen[:, place]), "k.-", linewidth=1, markersize=3, label="observed")
+        for (method, filled), colour, marker in zip(fills.items(), COLOURS, MARKERS, strict=False):
+            axes.plot(times, filled[:, place], marker, color=colour, markersize=3, label=method[:28])
+        axes.set_title(str(name)[:60], loc="left", fontsize=9)
+    if times.dtype.kind == "M":
+        panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(panels[-1].xaxis.get_major_locator()))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     return png(figure)
 
 

@@ -20,6 +20,7 @@ class Section:
     dataset: str
     boards: list[Board]
     columns: list[ColumnView] = field(default_factory=list)
+    gaps: list[tuple[str, float]] = field(default_factory=list)  # the file's own, as each column's share
     figures: list[Figure] = field(default_factory=list)
     filled_by: str = ""
     published: dict[str, float] = field(default_factory=dict)  # the paper's Table 1, if the hole is the same
@@ -30,7 +31,9 @@ class Section:
     @property
     def findings(self) -> list[str]:
         found = [
-            verdicts.recommendation(board) for measure in ("imputation", "accuracy") if (board := self.board(measure))
+            verdicts.recommendation(board)
+            for measure in ("imputation", "accuracy", "r2")
+            if (board := self.board(measure))
         ]
         if sharpness := self.board("sharpness"):
             found.append(verdicts.realism(sharpness, self.board("recognised")))

@@ -12,8 +12,10 @@ PAPER_TABLE1 = {
 def recommendation(board: Board) -> str:
     """Which method to use, and how sure that is."""
     best, *others = board.rivals
-    opening = f"use {best.method}" if board.measure != "accuracy" else f"{best.method} classifies best"
-    name = "accuracy" if board.measure == "accuracy" else "error"
+    opening, name = {
+        "accuracy": (f"{best.method} classifies best", "accuracy"),
+        "r2": (f"{best.method} predicts best", "R²"),
+    }.get(board.measure, (f"use {best.method}", "error"))
     score = f"{name} {best.value:.3g}, 95% interval {best.low:.3g} to {best.high:.3g}"
     tied = [entry.method for entry in others if entry.tied]
     if tied:
@@ -27,10 +29,10 @@ def recommendation(board: Board) -> str:
 def overall(boards: list[Board]) -> str:
     """The page's opening sentence."""
     for measure in ("imputation", "accuracy"):
-        if chosen := [board for board in boards if board.measure == measure]:
+        if chosen := [board for board in boards if board.file == measure]:
             break
     else:
-        return "Nothing was hidden and there are no labels, so there is nothing to rank."
+        return "Nothing was hidden and there is no target, so there is nothing to rank."
     if len(chosen) == 1:
         return recommendation(chosen[0])
     wins: dict[str, list[str]] = {}

@@ -30,6 +30,15 @@ class Score:
     def joined(cls, splits: Sequence["Score"]) -> "Score":
         return cls(np.concatenate([score.rows for score in splits]), splits[0].of_sums)
 
+    def by_unit(self, units: np.ndarray | None) -> "Score":
+        """With a row per unit, so that rows that are not independent are resampled together."""
+        if units is None:
+            return self
+        distinct, places = np.unique(units, return_inverse=True)
+        sums = np.zeros((len(distinct), self.rows.shape[1]))
+        np.add.at(sums, places, self.rows)
+        return Score(sums, self.of_sums)
+
     @property
     def value(self) -> float:
         """NaN when there was nothing to score."""

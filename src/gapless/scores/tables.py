@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from gapless.base.declared import Declared
 from gapless.codecs.table.frames import FrameCodec
 from gapless.scores.intervals import Score
 
@@ -38,12 +39,14 @@ def _relative_error(sums: np.ndarray) -> np.ndarray:
     return ((ours / np.where(plain > 0, plain, 1)) ** np.array([0.5, 1]) * cells).sum(-1) / cells.sum(-1)
 
 
-def energy_distance(truth: pd.DataFrame, holed: pd.DataFrame, filled: pd.DataFrame) -> Score:
+def energy_distance(
+    truth: pd.DataFrame, holed: pd.DataFrame, filled: pd.DataFrame, declared: Declared | None = None
+) -> Score:
     """2 E|X - Y| - E|X - X'| - E|Y - Y'| between filled and true rows (Székely and Rizzo, 2013).
 
     Numbers are standardised, labels are one-hot, and cells whose truth is unknown count for neither side.
     """
-    codec = FrameCodec.fit(truth)
+    codec = FrameCodec.fit(truth, declared)
     used = np.flatnonzero((holed.isna() & truth.notna()).any(axis=1))
     if not len(used):
         return Score.mean_of(np.empty(0))

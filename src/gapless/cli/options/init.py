@@ -5,14 +5,15 @@ from pathlib import Path
 
 from gapless.cli.options import flag, option, positional
 from gapless.cli.options.columns import ColumnOptions
+from gapless.cli.options.context import ContextOptions
 from gapless.cli.options.reading import ReadingOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class InitOptions(ColumnOptions, ReadingOptions):
+class InitOptions(ColumnOptions, ContextOptions, ReadingOptions):
     """Write a DVC project: the papers' benchmark, or one on your data."""
 
     folder: Path = positional(type=Path)
     data: Path | None = option(type=Path, help="a table, or a folder of images")
-    target: str | None = option(metavar="COLUMN", help="the table's class column")
+    target: str | None = option(metavar="COLUMN", help="the table's column to predict")
     upgrade: bool = flag("give an existing project this release's dvc.yaml and stages; its params and data stay")

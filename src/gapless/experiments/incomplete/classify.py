@@ -1,4 +1,4 @@
-"""Step 3: train a classifier, on the gaps or after a fill, and predict the test labels."""
+"""Step 3: train a network, on the gaps or after a fill, and predict the test rows' classes or numbers."""
 
 from collections.abc import Sequence
 
@@ -13,8 +13,9 @@ from gapless.predictors.strategies import Prediction, Task
 
 
 def classify(strategy: str, split: Split, settings: PredictorSettings, run: Run) -> Prediction:
-    assert split.labels is not None
-    task = Task.of(fit_codec(split.train), split.train, split.labels, split.test)
+    assert split.targets is not None
+    codec = fit_codec(split.train, split.roles and split.roles.of_inputs)
+    task = Task.of(codec, split.train, split.targets, split.test)
     return strategies.predict(strategy, task, settings, run)
 
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from gapless import methods
 from gapless.base.progress import progress
 from gapless.base.run import Run
@@ -15,7 +13,7 @@ from gapless.experiments.datasets import Dataset
 from gapless.experiments.incomplete.classify import classify, joined
 from gapless.experiments.incomplete.fill import Fill, fill
 from gapless.experiments.incomplete.hide import hide
-from gapless.experiments.incomplete.score import accuracy_board, fill_boards
+from gapless.experiments.incomplete.score import Truth, fill_boards, target_board
 from gapless.model import Data
 from gapless.predictors.network import PredictorSettings
 from gapless.predictors.strategies import Prediction
@@ -40,9 +38,8 @@ class Outcome:
 class Result:
     boards: list[Board]  # of the fills; none if nothing was hidden
     accuracy: dict[str, Board]  # by network
-    truths: list[Data]  # these three have an item per split
-    holed: list[Data]
-    fills: dict[str, list[Data]]
+    truth: Truth
+    fills: dict[str, list[Data]]  # by method and split
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Comparison:
         name, split = item
         entrant = self.imputers.get(name)
         filled = fill(entrant.method, split, self.run, entrant.settings) if entrant else None
-        if split.labels is None:
+        if split.targets is None:
             return Outcome(filled, {})
         if filled:
             split = replace(split, train=filled.parts.pop("train"), test=filled.parts["test"])
@@ -66,7 +63,7 @@ class Comparison:
     ) -> dict[str, list[Outcome]]:
         """Other people's methods go first, so that a fault in one shows at once."""
         names = sorted(self.imputers, key=lambda name: not methods.is_foreign(self.imputers[name].method))
-        if holed[0].labels is not None:
+        if holed[0].targets is not None:
             names += ["annmind", "complete", "listwise", *["boosting"] * holed[0].is_table]
         items = [(name, split) for name in names for split in (truths if name == "complete" else holed)]
         found = defaultdict(list)
@@ -88,14 +85,15 @@ def compare(
     outcomes = comparison.outcomes(truths, holed, mapper)
     fills = {method: [each.fill for each in outcomes[method] if each.fill] for method in comparison.imputers}
     parts = {method: [split.parts for split in each] for method, each in fills.items()}
-    true_tests, tests = [split.test for split in truths], [split.test for split in holed]
-    boards = [board for board in fill_boards(name, true_tests, tests, parts) if board.entries]
+    units = None if dataset.units is None else dataset.units[dataset.tested]
+    tests = [split.test for split in truths], [split.test for split in holed]
+    truth = Truth(*tests, dataset.targets[dataset.tested], units, dataset.roles)
+    boards = [board for board in fill_boards(name, truth, parts) if board.entries]
     for entry in boards[0].entries if boards else ():
         entry.seconds = sum(split.seconds for split in fills[entry.method]) / len(holed)
     accuracy = {}
     for network in next(iter(outcomes.values()))[0].predictions:
         guesses = {method: joined([split.predictions[network] for split in each]) for method, each in outcomes.items()}
-        labels = np.concatenate([dataset.labels[test] for _, test in dataset.splits])
-        accuracy[network] = accuracy_board(name, labels, guesses)
+        accuracy[network] = target_board(name, truth, guesses)
     shown = {method: [split["test"] for split in each] for method, each in parts.items()}
-    return Result(boards, accuracy, true_tests, tests, shown)
+    return Result(boards, accuracy, truth, shown)
