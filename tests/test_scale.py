@@ -131,3 +131,16 @@ def test_a_key_decides_from_any_row_of_a_long_file_or_a_new_one(gapless, monkeyp
         truth.assign(height=truth["height"].mask(truth.index % 3 == 0)).to_csv(f"{name}.csv", index=False)
         assert gapless("fill", f"{name}.csv", "-o", f"{name}-out.csv", *options)[0] == 0
         assert pd.read_csv(f"{name}-out.csv")["height"].tolist() == truth["height"].tolist()
+
+
+def test_an_odd_row_takes_no_noisy_column_far_past_its_range():
+    x, noise = normals(2)
+    table = pd.DataFrame({"x": x, "level": 300 + 40 * x + 80 * np.abs(noise) * np.sign(noise).clip(-0.3) * 2})
+    fill = Imputer(effort=0.3).fit(table).transform(pd.DataFrame({"x": [-12.0], "level": np.nan}))["level"].item()
+    assert fill > table["level"].min() - 30
+
+
+def test_rows_that_always_lie_on_a_heap_get_it():
+    wind, noise, gaps = normals(3)
+    table = pd.DataFrame({"wind": wind, "reach": np.where(wind > 0.5, np.round(30 * np.exp(noise / 2)) - 8, 0).clip(0)})
+    assert (filled(table, "reach", gaps > 0.8)[wind[gaps > 0.8] < 0] == 0).mean() > 0.9

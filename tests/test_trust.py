@@ -104,3 +104,15 @@ def test_the_command_lists_the_filled_cells(gapless):
     refused(gapless("fill", "in.csv", "-o", "x.csv", "--cells", "cells.csv"), "already exists")
     refused(gapless("fill", "in.csv", "-o", "x.csv", "--cells", "y.csv", "--method", "knn"), "auto")
     refused(gapless("fill", "in.csv", "-o", "x.csv", "--cells", "y.csv", "--draws", 2), "--draws")
+
+
+def test_held_out_cells_get_no_help_that_the_gaps_lack():
+    """A subject's `nodes` is missing in both rows or in neither, and `a` only together with its total."""
+    rng = np.random.default_rng(0)
+    truth = pd.DataFrame(rng.normal(size=(500, 3)).repeat(2, 0), columns=["nodes", "age", "size"]).round(2)
+    truth = truth.assign(id=truth.index // 2, a=rng.normal(size=1000).round(2), b=rng.normal(size=1000).round(2))
+    truth["total"] = (truth["a"] + truth["b"]).round(2)
+    holed = truth.copy()
+    holed.loc[truth["id"] % 5 == 0, "nodes"] = holed.loc[truth.index % 7 == 0, ["a", "total"]] = np.nan
+    low, high = Imputer(effort=0.3).fit(holed).interval(holed)
+    assert all(truth[name].between(low[name], high[name])[holed[name].isna()].mean() > 0.8 for name in ("nodes", "a"))

@@ -20,10 +20,11 @@ MOST_ONE_HOT = 8_192  # columns that a linear model of them all can take
 class Layout:
     levels: tuple[int, ...]  # per column: its number of categories, or 0 for a number
     image: tuple[int, int, int] | None = None  # height, width, channels
-    # What a table's profile and rules tell a method, by column; a method may ignore all three.
+    # What a table's profile and rules tell a method, by column; a method may ignore them.
     domains: Mapping[int, Domain] = field(default_factory=dict)  # of the numbers
     orders: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # an ordered label's levels, lowest first
     relations: tuple[tuple[int, ...], ...] = ()  # exact rules: a derived column, then those that it follows from
+    decisions: tuple[tuple[int, int], ...] = ()  # a key and a column that it decides; the key may lie past the matrix
 
     @classmethod
     def of_images(cls, shape: tuple[int, int, int]) -> "Layout":

@@ -71,7 +71,7 @@ def column_errors(model: Model, sample: pd.DataFrame, refit: bool) -> dict[int, 
 
 
 def _held_out_anew(model: Model, x: np.ndarray) -> HeldOut:
-    held = hold_out(x, model.method.run.rng("held out"))
+    held = hold_out(model.method.layout, x, model.method.run.rng("held out"))
     rest = np.where(held, np.nan, x)
     if held.any():
         twin = type(model.method)(model.method.layout, model.method.settings, model.method.run)

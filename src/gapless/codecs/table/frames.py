@@ -133,6 +133,7 @@ class FrameCodec(pydantic.BaseModel, frozen=True, arbitrary_types_allowed=True):
                 j: tuple(each.order) for j, each in enumerate(columns) if isinstance(each, Category) and each.order
             },
             relations=self.rules.relations,
+            decisions=tuple((each.key, each.column) for each in self.rules.decisions if each.column < len(columns)),
         )
 
     @cached_property

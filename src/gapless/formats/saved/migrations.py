@@ -23,8 +23,8 @@ def _from_format_1(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     declared = {"exclude": excluded if unnamed else [codec["names"][place] for place in excluded]}
     if header["method"] == "auto" and arrays:
         rows, width = arrays["donors"].shape
-        neutral = {"variances": np.zeros(width), "straightness": np.zeros(width), "edges": np.zeros((2, width))}
-        arrays = arrays | neutral | {"rows": np.array(rows)}
+        neutral = dict.fromkeys(["variances", "straightness"], np.zeros(width)) | {"heaps": np.full(width, np.nan)}
+        arrays = arrays | neutral | dict.fromkeys(["edges", "ends"], np.zeros((2, width))) | {"rows": np.array(rows)}
     return header | {"codec": codec | {"columns": columns, "declared": declared}}, arrays
 
 

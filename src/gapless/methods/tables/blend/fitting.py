@@ -37,7 +37,7 @@ LESSON_ROWS, LESSON_CELLS = (1_000, 16_000), 400_000
 def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) -> State:
     """`others` are further rows, from which only the network learns."""
     rng = run.rng("blend")
-    held = hold_out(donors, rng)
+    held = hold_out(layout, donors, rng)
     rest, truth = np.where(held, np.nan, donors), layout.one_hot(np.where(held, donors, np.nan))
     gaussian, ridge = _best_gaussian(layout, rest, truth, rng)
     with seeded(run, "auto") as device:

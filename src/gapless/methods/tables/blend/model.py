@@ -11,7 +11,7 @@ from gapless.base.run import Run
 from gapless.codecs.layout import Layout
 from gapless.methods.base import Assessed, HeldOut, State
 from gapless.methods.linear.gaussian import Gaussian, restore_linear, shared_linear
-from gapless.methods.tables.blend.corrections import go_on_straight, towards_the_mean
+from gapless.methods.tables.blend.corrections import corrected, neutral_corrections
 from gapless.methods.tables.blend.doubt import ErrorModel, fit_noise, signs_of_doubt
 from gapless.methods.tables.blend.masked_mlp import MaskedMlp, shared_weights
 from gapless.methods.tables.blend.parts import Guesses, Parts
@@ -52,8 +52,7 @@ class Blend:
 
     def _filled(self, x: np.ndarray, guesses: Guesses, mixed: np.ndarray) -> np.ndarray:
         filled = self.parts.complete(x, mixed, guesses.many)
-        filled = go_on_straight(filled, guesses.wide[0][:, self.layout.starts], self.state)
-        return towards_the_mean(self.layout, filled, self.state)
+        return corrected(self.layout, filled, guesses.wide[0][:, self.layout.starts], self.state)
 
     def assess(self, x: np.ndarray) -> Assessed:
         self._require_held_cells()
@@ -83,7 +82,7 @@ class Blend:
         guesses = self.state["completed"].copy()
         guesses[held] = self.state["held_guesses"]
         signs = self._all_signs(self.state["held_signs"], guesses, held | np.isnan(donors), held)
-        return held.nonzero()[1], donors[held], towards_the_mean(self.layout, guesses, self.state)[held], signs
+        return held.nonzero()[1], donors[held], corrected(self.layout, guesses, None, self.state)[held], signs
 
     def _all_signs(self, signs: np.ndarray, filled: np.ndarray, missing: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """With the two that come from the Gaussian, at the cells, where those are affordable."""
@@ -118,8 +117,10 @@ class Blend:
         return {
             **shared_weights(self.layout, state, private),
             **asdict(shared_linear(self.parts.gaussian, self.layout, private)),
-            **{name: state[name] for name in ("rows", "cost", "straightness")},
-            "variances": np.where(columns, 0, state["variances"]),
-            "edges": np.where(columns, [[-np.inf], [np.inf]], state["edges"]),
+            **{name: state[name] for name in ("rows", "cost")},
+            **{
+                name: neutral if name == "ends" else np.where(columns, neutral, state[name])  # an end is one person's
+                for name, neutral in neutral_corrections(len(columns)).items()
+            },
             "weights": state["shared_weights"],
         }
