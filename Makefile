@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 BASE ?= main
 
-.PHONY: repro test test-lowest lint full targets bench coverage series sweep review
+.PHONY: repro test test-lowest lint full targets bench photos coverage series sweep review
 
 repro: .venv/ready  ## run the default pipeline
 	@test -e .git || "$(BIN)/dvc" config --local core.no_scm true
@@ -30,6 +30,9 @@ targets: .venv/ready  ## full-MNIST results under other settings than the pipeli
 
 bench: repro  ## the tables of docs/performance.md; TABLES=folder of CSV files, ONLY=pattern
 	"$(BIN)/python" -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(ONLY),--only "$(ONLY)")
+
+photos: .venv/ready  ## the tables and the picture of docs/images.md
+	"$(BIN)/python" -m benchmarks.photos
 
 coverage: .venv/ready  ## the draws' bias and coverage; ONLY=pattern; TABLES=folder adds their energy distance
 	"$(BIN)/python" -m benchmarks.draws $(if $(ONLY),--only "$(ONLY)")

@@ -142,7 +142,7 @@ stages:
     deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
       *model, *method, *layout, *domain, *store, *output, *image-codec, *fill, *nets, *network, *dynamics, *knn,
       *masked, *hiding, *holes, src/gapless/methods/auto.py, "data/digests/dynamics/${item.method}",
-      "data/benchmark/${item.dataset}/incomplete"]
+      src/gapless/methods/photos, "data/benchmark/${item.dataset}/incomplete"]
     outs: ["data/results/${item.dataset}/incomplete/${item.method}"]
   fill-table:
     <<: *fill-images

@@ -5,9 +5,10 @@ A DVC matrix can put a method's name in a path, and cannot look anything up by i
 """
 
 from gapless import methods
+from gapless.base.digest import source_digest
 from gapless.project import folders
 from gapless.project.params import Params
-from gapless.project.template import PACKAGE, source_digest
+from gapless.project.template import PACKAGE
 from stages import run
 
 

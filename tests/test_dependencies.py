@@ -23,7 +23,7 @@ EVERY_METHOD = {
 # An import inside a function runs only on its branch. These are the branches that each sort of stage never takes.
 NEVER = {
     "mnist|^report": r"\.(table|tables|table_sets)\b",
-    "pima|^report": r"\.(images|image_sets|square)\b",
+    "pima|^report": r"\.(images|image_sets|photos|square)\b",
     "^train": r"\.knn\b",
     "^(train|evaluate)": r"\.series\b",
     "^(fill-baselines|import)": r"\.trial\b",

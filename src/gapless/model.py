@@ -21,6 +21,7 @@ from gapless.formats.saved.store import Stored, damaged, private_file, read_stor
 from gapless.methods.base import Assessed, Method
 
 if TYPE_CHECKING:
+    from gapless.codecs.images.photos import PhotoCodec
     from gapless.codecs.images.stack import ImageCodec
     from gapless.codecs.images.tiles import TileCodec
     from gapless.codecs.places import Places
@@ -38,7 +39,7 @@ LOOKUPS = "lookups."  # begins the names of a table codec's arrays, among the me
 @dataclass(frozen=True)
 class Model:
     name: str
-    codec: "FrameCodec | ImageCodec | TileCodec"
+    codec: "FrameCodec | ImageCodec | PhotoCodec | TileCodec"
     method: Method[Any]
     options: dict[str, Any] = field(default_factory=dict)  # the caller's own, such as how to read a file; saved too
     absent: Path | None = None  # the private file, if it was loaded without
@@ -155,7 +156,7 @@ class Model:
 
     def _batches(self, x: np.ndarray) -> list[np.ndarray]:
         """The numbers of the rows that have gaps, as many at a time as a method is given."""
-        holed = np.flatnonzero(np.isnan(x).any(1))
+        holed = np.flatnonzero(np.isnan(x).any(tuple(range(1, x.ndim))))  # a photo is one row
         return [holed[part] for part in slices(len(holed), FILL_CELLS // max(1, len(self.method.layout.owner)))]
 
     def complete(self, x: np.ndarray, fill: Completion) -> np.ndarray:
@@ -243,12 +244,14 @@ class Model:
 
 def fit_codec(
     data: Data, declared: Declared | None = None, tiling: Tiling = Method.tiling, taming: bool = False
-) -> "FrameCodec | ImageCodec | TileCodec":
+) -> "FrameCodec | ImageCodec | PhotoCodec | TileCodec":
     if getattr(data, "ndim", None) == 2:
         return _codec_class("table").fit(data, declared, taming)
     if declared and (given := declared.model_dump(exclude_defaults=True)):
         raise InputError(f"{min(given)} is for a table's columns, and these data are images")
-    return _codec_class("tiles").fit(data, tiling.side) if tiling.needed(data) else _codec_class("images").fit(data)
+    if not tiling.needed(data):
+        return _codec_class("images").fit(data)
+    return _codec_class("tiles").fit(data, tiling.side) if tiling.side else _codec_class("photos").fit(data)
 
 
 def refusal(name: str, layout: Layout, drawing: bool = False) -> str | None:
@@ -280,10 +283,11 @@ def _codec_class(kind: str) -> Any:
         from gapless.codecs.table.frames import FrameCodec  # pandas, which images do without
 
         return FrameCodec
+    from gapless.codecs.images.photos import PhotoCodec
     from gapless.codecs.images.stack import ImageCodec
     from gapless.codecs.images.tiles import TileCodec
 
-    return {"images": ImageCodec, "tiles": TileCodec}[kind]
+    return {"images": ImageCodec, "photos": PhotoCodec, "tiles": TileCodec}[kind]
 
 
 def _method(name: str, codec: Any, settings: Mapping[str, Any] | None, run: Run) -> Method[Any]:

@@ -32,8 +32,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     method : "auto", "knn", "mice", "mean", "dae", "wae"; for tables "miceforest", "interpolate", "locf";
-        for images "unet", "ce". Or any object with `fit` and `transform`, such as ``KNNImputer()``, or its
-        class as "module:Class".
+        for images "unet", "ce", "biharmonic". Or any object with `fit` and `transform`, such as ``KNNImputer()``,
+        or its class as "module:Class".
     random_state : The seed. None gives another result each time.
     exclude : Names or positions of columns that are passed through, and are no input.
     only : The columns to fill. The others keep their gaps, and stay inputs.

@@ -1,6 +1,6 @@
 """Map work over items, here or on a Dask cluster."""
 
-import hashlib
+import importlib
 import logging
 import pickle
 import warnings
@@ -8,11 +8,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from gapless import __version__
+from gapless.base.digest import source_digest
 from gapless.base.errors import InputError
 
 CONNECT_SECONDS = 4
@@ -50,25 +50,13 @@ def mapper(scheduler: str | None) -> Iterator[Mapper]:
             client.close()
 
 
-@cache
-def source_digest() -> str:
-    """Of the package's Python files, less `init`'s template, which only a wheel has."""
-    root, digest = Path(__file__).parents[1], hashlib.sha256()
-    for name in sorted(file.relative_to(root).as_posix() for file in root.rglob("*.py")):
-        if not name.startswith("template/"):
-            digest.update(f"{name}\n{(root / name).read_text('utf-8')}".encode())
-    return digest.hexdigest()
-
-
 def _on_same_source() -> Callable[..., Any]:
     """Calls a function on pickled arguments, for workers that have this very code. A nested function
     is sent whole, so that a scheduler or a worker without gapless can still read it."""
     digest = source_digest()
 
     def call(function: Callable[..., Any], *pickles: bytes) -> Any:
-        from gapless.cli.cluster import source_digest
-
-        if source_digest() != digest:
+        if importlib.import_module("gapless.base.digest").source_digest() != digest:
             raise ImportError("gapless", name="gapless")
         return function(*map(pickle.loads, pickles))
 
@@ -82,8 +70,9 @@ def _plain_errors(client: Any, scheduler: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
+        package = (error.name or "gapless").partition(".")[0]
         raise InputError(
-            f"a worker lacks {error.name}, or has other source than this machine's gapless {__version__}; "
+            f"a worker lacks {package}, or has other source than this machine's gapless {__version__}; "
             "install the same on every worker, and restart them"
         ) from error
     except KilledWorker as error:

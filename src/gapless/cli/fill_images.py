@@ -11,7 +11,7 @@ from gapless.base.errors import InputError
 from gapless.base.progress import progress
 from gapless.base.run import Run
 from gapless.base.threads import slices
-from gapless.base.tiling import LARGEST_SIDE, SIDE
+from gapless.base.tiling import FEWEST_WHOLE, LARGEST_SIDE, SIDE
 from gapless.cli.cluster import Mapper
 from gapless.cli.fill_arrays import CHUNK_VALUES, SAMPLE_VALUES
 from gapless.cli.job import completions
@@ -19,7 +19,6 @@ from gapless.cli.options.fill import FillOptions
 from gapless.formats.images.photos import Photo, list_files, list_images, measure, pair_masks
 from gapless.model import Model
 
-FEWEST_WHOLE = 64  # from fewer images than this, their tiles teach more
 LARGEST_CROP = 384
 MOST_PHOTOS = 128
 MOST_LISTED = 20  # files named in the summary
@@ -88,10 +87,13 @@ class PhotosJob:
 
 
 def _crops(photo: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Bounded pieces of a photo to learn from."""
+    """Bounded pieces of a photo to learn from. Every other one holds a hole, however small the holes are."""
     spare = np.maximum(np.array(photo.shape[:2]) - LARGEST_CROP, 0)
     count = min(count, -(-2 * photo.shape[0] * photo.shape[1] // LARGEST_CROP**2)) if spare.any() else 1
     corners = rng.integers(spare + 1, size=(count, 2))
+    if spare.any() and len(gaps := np.flatnonzero(np.isnan(photo[:, :, 0]))):
+        centres = np.transpose(np.unravel_index(rng.choice(gaps, len(corners[::2])), photo.shape[:2]))
+        corners[::2] = (centres - LARGEST_CROP // 2).clip(0, spare)
     return [photo[top : top + LARGEST_CROP, left : left + LARGEST_CROP].copy() for top, left in corners]
 
 

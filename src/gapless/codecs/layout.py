@@ -20,6 +20,7 @@ MOST_ONE_HOT = 8_192  # columns that a linear model of them all can take
 class Layout:
     levels: tuple[int, ...]  # per column: its number of categories, or 0 for a number
     image: tuple[int, int, int] | None = None  # height, width, channels
+    photos: bool = False  # of any size, and `image` is one pixel's; see `PhotoCodec`
     # What a table's profile and rules tell a method, by column; a method may ignore them.
     domains: Mapping[int, Domain] = field(default_factory=dict)  # of the numbers
     orders: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # an ordered label's levels, lowest first

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 MODULES = {  # each defines `METHOD`
     "auto": "auto",
+    "biharmonic": "photos.biharmonic",
     "ce": "images.ce",
     "dae": "dynamics.dae",
     "interpolate": "tables.series.interpolate",

@@ -1,6 +1,5 @@
 """A DVC project made from the package's own dvc.yaml, params.yaml and stages."""
 
-import hashlib
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 import gapless
+from gapless.base.digest import source_digest
 
 PACKAGE = Path(gapless.__file__).parent
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]  # a wheel, or a clone
@@ -54,10 +54,5 @@ def set_params(path: Path, changes: Mapping[str, Any]) -> None:
     path.write_text(path.read_text("utf-8").removeprefix("%YAML 1.1\n---\n"), "utf-8", newline="\n")
 
 
-def source_digest(folder: Path) -> str:
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.rglob("*.py")))).hexdigest()[:16]
-
-
 def write_version() -> None:
-    """With a digest of the source, since installs from different commits can share a version number."""
-    Path(VERSION_FILE).write_text(f"{gapless.__version__} {source_digest(PACKAGE)}\n", newline="\n")
+    Path(VERSION_FILE).write_text(f"{gapless.__version__} {source_digest()}\n", newline="\n")

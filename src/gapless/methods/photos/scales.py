@@ -1,0 +1,91 @@
+"""A photo at half and double size, and in windows, so that work and memory follow the holes."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import ndimage
+
+from gapless.base.threads import thread_map
+from gapless.codecs.images.tiles import halve
+
+CORE = 256  # the side of a window, without its margins
+MARGIN = 16  # the least that is seen around a hole
+DEEPEST = 24  # further from an observed pixel than this, the fill comes from the photo at half size
+SWEEPS = 8  # of averaging, at each size of a membrane
+
+Fill = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of a photo and `missing`
+Box = tuple[slice, slice]
+
+
+def depths(missing: np.ndarray) -> np.ndarray:
+    """Each pixel's distance from the nearest observed one, counting a diagonal step as 1."""
+    return ndimage.distance_transform_cdt(missing)
+
+
+def halved(photo: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    half = halve(np.where(missing[:, :, None], np.nan, photo))
+    return np.nan_to_num(half), np.isnan(half[:, :, 0])
+
+
+def doubled(half: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Bilinear, cut to `shape`."""
+    return ndimage.uniform_filter(half.repeat(2, 0).repeat(2, 1), 3, mode="nearest", axes=(0, 1))[
+        : shape[0], : shape[1]
+    ]
+
+
+def blurred(photo: np.ndarray, sigma: float) -> np.ndarray:
+    return ndimage.gaussian_filter(photo, sigma, truncate=3, axes=(0, 1))
+
+
+def membrane(photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """The harmonic fill, roughly and quickly. It never leaves the range of the values around a hole."""
+    if missing.all() or not missing.any():
+        return photo
+    holes = missing[:, :, None]
+    photo = np.where(holes, doubled(membrane(*halved(photo, missing)), missing.shape), photo)
+    for _ in range(SWEEPS):
+        np.copyto(photo, ndimage.uniform_filter(photo, 3, axes=(0, 1)), where=holes)
+    return photo
+
+
+def box_around(where: np.ndarray, margin: int, origin: tuple[int, int] = (0, 0)) -> Box:
+    """Of the true pixels in a part of a photo that starts at `origin`."""
+    rows, columns = np.flatnonzero(where.any(1)) + origin[0], np.flatnonzero(where.any(0)) + origin[1]
+    return np.s_[
+        max(rows[0] - margin, 0) : rows[-1] + margin + 1, max(columns[0] - margin, 0) : columns[-1] + margin + 1
+    ]
+
+
+def in_windows(fill: Fill, photo: np.ndarray, missing: np.ndarray, core: int = CORE) -> np.ndarray:
+    """Fill a photo of any size. Windows go in two turns, like a chessboard's colours, and the second
+    takes the first's fills as observed, so no seam shows between them."""
+    photo, missing = np.where(missing[:, :, None], 0, photo), missing.copy()
+    if (depth := depths(missing)).max() > DEEPEST:
+        box = box_around(deep := depth > DEEPEST, 3 * depth.max())
+        half = in_windows(fill, *halved(photo[box], missing[box]), core)
+        photo[deep], missing[deep] = doubled(half, deep[box].shape)[deep[box]], False
+        depth = depths(missing)
+    tops, lefts = (np.linspace(0, side, max(1, round(side / core)) + 1).astype(int) for side in missing.shape)
+    for turn in (0, 1):
+        cores = [
+            np.s_[tops[i] : tops[i + 1], lefts[j] : lefts[j + 1]]
+            for i, j in np.ndindex(len(tops) - 1, len(lefts) - 1)
+            if (i + j) % 2 == turn
+        ]
+        cores = [box for box in cores if missing[box].any()]
+        for box, fills in zip(
+            cores, list(thread_map(partial(_fill_core, fill, photo, missing, depth), cores)), strict=True
+        ):
+            photo[box][missing[box]], missing[box] = fills, False
+    return photo
+
+
+def _fill_core(fill: Fill, photo: np.ndarray, missing: np.ndarray, depth: np.ndarray, core: Box) -> np.ndarray:
+    """The fills of the core's missing pixels. The margin reaches across the widest hole that touches it."""
+    top, left = core[0].start, core[1].start
+    widest = 2 * depth[box_around(missing[core], DEEPEST, (top, left))].max()
+    window = box_around(missing[core], MARGIN + widest, (top, left))
+    rows, columns = np.nonzero(missing[core])
+    return fill(photo[window], missing[window])[rows + top - window[0].start, columns + left - window[1].start]

@@ -1,0 +1,110 @@
+"""Texture for wide holes: copy observed patches that fit a smooth fill, from coarse to fine.
+
+After Wexler et al. (2007), with a channel of roughness (Newson et al., 2014), without which a smooth fill
+would only find smooth patches.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from gapless.codecs.images.tiles import halve
+from gapless.methods.photos.patches import Patches, distances
+from gapless.methods.photos.scales import DEEPEST, blurred, box_around, depths, doubled, membrane
+
+SIDE = 9
+REACH = 28
+SHALLOW, WIDE = 4, 8  # depths: a hole gets no texture up to the first, and all of it from the second
+ROUNDS = 2  # of search and copy, at each size
+GUESSED = 0.25  # the weight of a guessed pixel in the search
+ROUGHNESS_WEIGHT = 3.0
+SHADE_SIGMA = 2.0  # what is coarser than this follows the smooth fill,
+SHADE_SHARE = 0.6  # by this much in the end: the mean of two guesses errs less than either
+
+
+def with_texture(photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    photo, depth = photo.copy(), depths(missing)
+    if depth.max() <= SHALLOW:
+        return photo
+    near = 2 * SHALLOW + 1
+    wide = missing & ndimage.maximum_filter(depth > SHALLOW, 2 * near + 1)
+    labels, _ = ndimage.label(wide)
+    for number, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
+        own = labels[rows, columns] == number
+        box = box_around(own, REACH + 2 * depth[rows, columns][own].max(), (rows.start, columns.start))
+        hole, smooth = labels[box] == number, photo[box]
+        copied = _copied(np.dstack([smooth, ROUGHNESS_WEIGHT * roughness(smooth, missing[box])]), hole, wide[box])[0]
+        share = blurred((ndimage.maximum_filter(depth[box], 2 * near + 1) - SHALLOW) / (WIDE - SHALLOW), 2).clip(0, 1)
+        smooth[hole] += share[hole, None] * (copied[hole, :-1] - smooth[hole])
+    return photo
+
+
+def roughness(photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """The mean size of the observed gradients nearby, (h, w, 1), carried into the holes."""
+    slope = np.hypot(*np.gradient(photo.mean(2)))[:, :, None]
+    seen = ndimage.binary_erosion(~missing, border_value=1)
+    seen = (seen if seen.mean() > 0.05 else np.ones_like(seen))[:, :, None].astype(np.float32)
+    weight = blurred(seen, 1.5)
+    return membrane(blurred(slope * seen, 1.5) / weight.clip(1e-6), weight[:, :, 0] < 0.1)
+
+
+def _copied(guide: np.ndarray, hole: np.ndarray, barred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The guide with copies in the hole, and for each pixel the offset to its donor. No donor overlaps `barred`."""
+    usable = ~ndimage.maximum_filter(barred, SIDE, mode="constant", cval=1)
+    if not usable.any():
+        return guide, np.zeros((2, *hole.shape), int)
+    depth, patches = depths(hole), Patches(hole, SIDE)
+    at = np.array([patches.rows, patches.columns])
+    source, trust = patches.view(guide), 1 / (1 + depth[*at])
+
+    def pasted(donors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        weights = np.outer(weights, patches.taper**3)  # nearly 0 at a patch's border, which would show as a block
+        copies = patches.merged(source[*donors].reshape(len(weights), -1, SIDE**2), weights, guide)
+        return np.where(hole[:, :, None], copies + membrane(guide - copies, hole), guide)  # level with the rim
+
+    def shaded(planes: np.ndarray, share: float) -> np.ndarray:
+        return planes + np.float32(share) * hole[:, :, None] * blurred(shade - planes, SHADE_SIGMA)
+
+    planes, shade, donors = guide, guide, at
+    if depth.max() > SHALLOW and min(hole.shape) > 4 * SIDE:
+        masks = halve(np.dstack([hole, barred]).astype(np.float32)) > 0
+        half, offsets = _copied(halve(guide), masks[:, :, 0], masks[:, :, 1])
+        donors = (at + 2 * offsets[:, *(at // 2)]).clip(0, np.array(hole.shape)[:, None] - 1)
+        planes = pasted(donors, trust)
+        if depth.max() > DEEPEST:  # the smooth fill has no detail this fine, and would wipe out the copies'
+            shade = np.where(hole[:, :, None], doubled(half, hole.shape), guide)
+    for _ in range(ROUNDS):
+        donors, apart = _search(patches, shaded(planes, 1), hole, usable, donors)
+        planes = pasted(donors, trust / np.sqrt(apart))
+    return shaded(planes, SHADE_SHARE), _spread(donors - at, at, hole.shape)
+
+
+def _search(
+    patches: Patches, planes: np.ndarray, hole: np.ndarray, usable: np.ndarray, donors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each patch's best donor and its distance, among those within reach and those that its group has now."""
+    view, holes = patches.view(planes), patches.view(hole)
+    level = np.r_[np.full(planes.shape[2] - 1, 0.5), 0].astype(np.float32)[:, None]  # brightness counts half
+
+    def flat(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        values = view[rows, columns].reshape(len(rows), -1, SIDE**2)
+        return (values - level * values.mean(2, keepdims=True)).reshape(len(rows), -1)
+
+    donors, best = donors.copy(), np.ones(len(patches.rows), np.float32)
+    for group, (rows, columns) in patches.groups(REACH):
+        at = patches.rows[group], patches.columns[group]
+        near = np.argwhere(usable[rows, columns]).T + np.array([[rows.start], [columns.start]])
+        options = np.hstack([near, donors[:, group][:, usable[*donors[:, group]]]])
+        if options.size:
+            weights = np.where(holes[at], np.float32(GUESSED), 1).reshape(len(group), -1) * patches.taper
+            apart = distances(flat(*at), np.tile(weights, planes.shape[2]), flat(*options))
+            donors[:, group], best[group] = options[:, apart.argmin(1)], apart.min(1)
+    return donors, best
+
+
+def _spread(offsets: np.ndarray, at: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """For every pixel, the offset of the nearest patch."""
+    numbers = np.full(shape, -1)
+    numbers[*at] = np.arange(at.shape[1])
+    return offsets[
+        :, numbers[*ndimage.distance_transform_edt(numbers < 0, return_distances=False, return_indices=True)]
+    ]
