@@ -31,6 +31,7 @@ PHOTOS = (
 )
 SIDE, BLOCK, ZOOM = 512, 40, 3
 Shape = tuple[int, ...]
+Damage = Callable[[Shape, np.random.Generator], np.ndarray]
 
 
 def photo(name: str) -> np.ndarray:
@@ -41,7 +42,7 @@ def photo(name: str) -> np.ndarray:
 
 
 def strokes(count: int, width: int, shape: Shape, rng: np.random.Generator) -> np.ndarray:
-    mask = Image.new("L", shape[::-1])
+    mask = Image.new("L", (shape[1], shape[0]))
     for ends in rng.random((count, 4)) * (2 * shape[::-1]):
         ImageDraw.Draw(mask).line(ends.tolist(), 1, width)
     return np.asarray(mask) > 0
@@ -53,7 +54,7 @@ def block(shape: Shape, rng: np.random.Generator) -> np.ndarray:
     return mask
 
 
-DAMAGE: dict[str, tuple[str, Callable[[Shape, np.random.Generator], np.ndarray]]] = {
+DAMAGE: dict[str, tuple[str, Damage]] = {
     "scratches": ("12 scratches, 2 pixels wide", partial(strokes, 12, 2)),
     "strokes": ("5 strokes, 8 pixels wide", partial(strokes, 5, 8)),
     "scattered": ("30% scattered", lambda shape, rng: rng.random(shape) < 0.3),
@@ -116,10 +117,8 @@ def commands() -> Iterator[Row]:
     small = photo("stereo_motorcycle")
     cases = [(f"512 by 500: {title}", small, damage) for title, damage in DAMAGE.values()]
     large = np.tile(data.stereo_motorcycle()[0], (6, 6, 1))[:3000, :4000]
-    for title, pixels, damage in [
-        *cases,
-        ("4,000 by 3,000: 6 scratches, 4 pixels wide", large, partial(strokes, 6, 4)),
-    ]:
+    cases.append(("4,000 by 3,000: 6 scratches, 4 pixels wide", large, partial(strokes, 6, 4)))
+    for title, pixels, damage in cases:
         with tempfile.TemporaryDirectory() as folder:
             Image.fromarray(pixels).save(f"{folder}/in.jpg", quality=95)
             Image.fromarray(damage(pixels.shape[:2], generator(0))).save(f"{folder}/mask.png")

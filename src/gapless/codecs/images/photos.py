@@ -31,7 +31,8 @@ class PhotoCodec(BaseModel):
     def layout(self) -> Layout:
         return Layout((0,) * self.channels, (1, 1, self.channels), photos=True)
 
-    def encode(self, photos: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def encode(self, photos: Sequence[np.ndarray]) -> Any:
+        """A list of photos, where other codecs give a matrix."""
         return [_scaled(part)[0] for photo in photos for part in self._parts(photo) if not np.isnan(part).all()]
 
     def apply(self, photos: Any, fill: Callable[[np.ndarray], np.ndarray]) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from gapless.base.errors import InputError
 
@@ -132,7 +132,7 @@ def read_stack(paths: list[Path], size: int | None) -> np.ndarray:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         with path.open("rb") as file, Image.open(file) as image:  # by name, Pillow scrambles a sideways TIFF
             if image.width * image.height > MOST_PIXELS:
@@ -146,7 +146,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path} cannot be read as an image: {error}") from error
 
 
-def _would_lose(image: Image.Image) -> str | None:
+def _would_lose(image: ImageFile.ImageFile) -> str | None:
     """What Pillow would drop, or misread, in silence."""
     if getattr(image, "is_animated", False) and image.format != "MPO":
         return "several frames"

@@ -24,7 +24,7 @@ def trials(photos: Sequence[np.ndarray], effort: float, rng: np.random.Generator
     holes = [(mask, np.flatnonzero(mask)) if mask.any() else None for mask in masks]
     holed = [each for each in holes if each]
     found: list[Trial] = []
-    for number in np.resize(rng.permutation(len(photos)), round(4 * MOST_TRIALS * effort) if holed else 0):
+    for number in np.resize(rng.permutation(len(photos)), round(4 * MOST_TRIALS * effort) if holed else 0).tolist():
         mask, gaps = holes[number] or holed[rng.integers(len(holed))]
         centre = np.array(np.unravel_index(rng.choice(gaps), mask.shape))
         place = centre + rng.integers(-2 * SIDE, 2 * SIDE + 1, 2)
