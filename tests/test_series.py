@@ -247,3 +247,13 @@ def test_a_few_rows_are_enough(rows):
     table = pd.DataFrame({"t": range(5), "g": list("aabbc"), "y": [1.0, np.nan, 3, 4, np.nan], "c": 7})[:rows]
     imputer = Imputer(time="t", group="g", **QUICK).fit(table)
     assert imputer.transform(table).notna().all(axis=None) and imputer.sample(table, 1)[0].notna().all(axis=None)
+
+
+def test_draws_in_groups_keep_a_square_and_an_interaction():
+    truth = pupils(100)
+    truth["arm"] = np.random.default_rng(2).choice(["drug", "placebo"], len(truth))
+    terms = np.column_stack([truth.x**2, truth.x * (truth.arm == "drug"), truth.x, np.ones(len(truth))])
+    truth["y"] += terms[:, :2].sum(1)
+    gaps = holed(truth, ["y"], 0.4)
+    slopes = [np.linalg.lstsq(terms, copy.y)[0] for copy in Imputer(group="school_id").fit(gaps).sample(gaps, 5)]
+    np.testing.assert_allclose(np.mean(slopes, 0)[:2], np.linalg.lstsq(terms, truth.y)[0][:2], atol=0.12)

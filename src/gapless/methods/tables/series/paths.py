@@ -13,38 +13,49 @@ from gapless.methods.tables.series.forward import Forward
 from gapless.methods.tables.series.learning import Learner
 from gapless.methods.tables.series.pieces import Piece
 from gapless.methods.tables.series.process import Posterior, Prior
+from gapless.methods.tables.series.products import Products
 from gapless.methods.tables.series.smoother import Smoother
 
 WIDEST_DRAWN = 64  # columns of one process; draws keep no relation between two of them
 ROUNDS, RESAMPLING_ROUNDS = 8, 3
 INFORMED = 1.02  # times the precision that a column has from its own row
+SEARCHED_ROWS = 3_000  # for squares and interactions
 PROBES = 5  # further draws, which measure the spread of a label's
 
 
 class Paths:
     def __init__(self, layout: Layout, piece: Piece, calendar: Calendar, past_only: bool, run: Run) -> None:
-        self.layout, self.run, y = layout, run, layout.one_hot(piece.x)
-        self.centre = Smoother.fit(layout, piece, calendar, past_only, ROUNDS, run.rng("paths"), WIDEST_DRAWN)
-        self.blocks = [self.centre.block == number for number in range(len(self.centre.processes))]
-        self.learners = [Learner(y[:, block], piece.line, calendar) for block in self.blocks]
+        self.run, self.calendar, self.past_only = run, calendar, past_only
         self.drawn: dict[int, Smoother] = {}
-        self.informed = self._informed(piece, y)
+        completed = self._learn(layout, piece)
+        self.informed = self._informed(piece, completed)
         distinct = [np.unique(column[~np.isnan(column)]) for column in piece.x.T]
         self.pairs = {j: each for j, each in enumerate(distinct) if len(each) == 2 and not layout.categorical[j]}
+        self.products = Products.find(layout, layout.one_hot(piece.x[:SEARCHED_ROWS]), completed[:SEARCHED_ROWS])
+        if len(self.products.pairs):
+            self._learn(self.products.layout, self.products.added(piece))
 
-    def _informed(self, piece: Piece, y: np.ndarray) -> np.ndarray:
-        """The columns about which other rows say something. The rest are better drawn by a model of single rows."""
-        ratio, rng = np.empty(y.shape[1]), self.run.rng("informed")
+    def _learn(self, layout: Layout, piece: Piece) -> np.ndarray:
+        """Fit the processes, and give the one-hot rows with a draw in their gaps."""
+        y, rng = layout.one_hot(piece.x).astype(np.float64), self.run.rng("paths")
+        self.centre = Smoother.fit(layout, piece, self.calendar, self.past_only, ROUNDS, rng, WIDEST_DRAWN)
+        self.blocks = [self.centre.block == number for number in range(len(self.centre.processes))]
+        self.learners = [Learner(y[:, block], piece.line, self.calendar) for block in self.blocks]
         for block, prior in zip(self.blocks, self.centre.priors(piece.line), strict=True):
             own = y[:, block]
-            completed = Posterior(prior, np.isnan(own)).complete(own, rng.normal(size=(2, *own.shape)))
-            across = np.atleast_2d(np.cov(completed.T, bias=True)) + 1e-5 * np.eye(block.sum())
+            y[:, block] = Posterior(prior, np.isnan(own)).complete(own, rng.normal(size=(2, *own.shape)))
+        return y
+
+    def _informed(self, piece: Piece, completed: np.ndarray) -> np.ndarray:
+        """The columns about which other rows say something. The rest are better drawn by a model of single rows."""
+        centred, ratio = completed - completed.mean(0), np.empty(completed.shape[1])
+        for block, prior in zip(self.blocks, self.centre.priors(piece.line), strict=True):
+            across = centred[:, block].T @ centred[:, block] / len(centred) + 1e-5 * np.eye(block.sum())
             ratio[block] = prior.precision() / np.linalg.inv(across).diagonal()
-            # A label's indicators give each other away, so they are judged by how much each repeats itself.
-            centred = (completed - completed.mean(0)) / np.sqrt(across.diagonal())
-            alike = (centred[1:] * centred[:-1])[~piece.line.first[1:]].sum(0) / len(own)
-            ratio[block] = np.maximum(ratio[block], 1 + alike - 3 / np.sqrt(len(own)))
-        return np.maximum.reduceat(ratio, self.layout.starts) > INFORMED
+        # A label's indicators give each other away, so they are judged by how much each repeats itself.
+        alike = (centred[1:] * centred[:-1])[~piece.line.first[1:]].sum(0) / (np.square(centred).sum(0) + 1e-9)
+        layout, repeats = self.centre.layout, alike > 3 / np.sqrt(len(centred))
+        return np.maximum.reduceat(repeats | (ratio > INFORMED) & ~layout.categorical[layout.owner], layout.starts)
 
     def parameters(self, number: int) -> Smoother:
         if number not in self.drawn:
@@ -55,7 +66,7 @@ class Paths:
 
     def draw(self, piece: Piece, number: int, key: int) -> np.ndarray:
         """Shaped like the piece's matrix, with NaN in the columns that other rows say nothing about."""
-        layout, y = self.layout, self.layout.one_hot(piece.x)
+        layout, y = self.products.plain, self.products.layout.one_hot(self.products.added(piece).x)
         discrete = layout.categorical | np.isin(np.arange(len(layout.levels)), list(self.pairs))
         discrete &= self.informed & np.isnan(piece.x).any(0)
         mean, shifts = np.empty(y.shape), np.empty((1 + PROBES * discrete.any(), *y.shape))
