@@ -11,6 +11,7 @@ from gapless.formats.table import delimited
 from gapless.methods.tables.series import pieces
 from tests.conftest import ROOT
 from tests.test_docs import examples
+from tests.test_processes import dask_cluster  # noqa: F401
 from tests.test_series import error, holed, pupils, sensors
 
 
@@ -108,3 +109,21 @@ def test_the_manuals_examples_follow_the_yearly_peak(tmp_path, monkeypatch):
     weeks, filled = names["weeks"], names["filled"]
     assert filled.index.equals(weeks.index) and filled.co2.notna().all()
     assert filled.co2["1964-05-02"] > weeks.co2.interpolate()["1964-05-02"] + 0.5
+
+
+def test_a_cluster_fills_unsorted_series_as_one_machine_does(fill, dask_cluster, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 5_000)
+    monkeypatch.setattr(pieces, "CORE", 128)
+    dask_cluster.add_worker()
+    gaps = holed(sensors(100, 4), ["a", "b", "state"]).sample(frac=1, random_state=0)
+    local = fill(gaps)[0].read_text()
+    output, said = fill(gaps, "--scheduler", dask_cluster.address)
+    assert "Found and used" in said and output.read_text() == local
+
+
+def test_the_listed_cells_say_that_their_neighbours_gave_them(fill, tmp_path):
+    gaps = holed(sensors(150, 2), ["a"])
+    output, _ = fill(gaps, "--cells", tmp_path / "cells.csv", "--report", tmp_path / "page.html")
+    cells = pd.read_csv(tmp_path / "cells.csv")
+    np.testing.assert_allclose(cells.value, pd.read_csv(output).a[gaps.a.isna()])
+    assert (cells.source == "context").all() and (cells.low < cells.value).all()
