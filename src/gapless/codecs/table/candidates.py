@@ -155,7 +155,7 @@ class _Search:
         rising = [each.name for each in numbers if keys and self._rises(each, keys[0])]
         found += [([name], False) for name in sorted(rising, key=lambda name: name not in spans) or spans]
         times: dict[Context, bool] = {}
-        for names, sure in found:
+        for names, sure in (each for each in found if each is found[0] or each[0][0] not in found[0][0]):
             try:
                 times.setdefault(Context.named(self.frame, names), sure)
             except InputError:

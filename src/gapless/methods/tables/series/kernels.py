@@ -16,6 +16,7 @@ SCALE_RATIO = 3.0
 MOST_SCALES = 8
 CYCLE_SHAPES = ((3, 0.15), (3, 0.6), (30, 0.15), (30, 0.6), (30, 2.0))  # turns remembered, and a bump's width
 NEAR_ROWS = 6  # rows before it that a row is conditioned on
+MANY_STRETCHES = 8  # that show a signal's whole variance; one series may wander far beyond what it has shown
 BAND = 200  # a regular series may look further back, up to this many cells
 
 
@@ -57,6 +58,7 @@ class Variogram:
     """Pairs of rows, binned by the time between them. Half their mean squared difference is v_0 + k(0) - k(d)."""
 
     def __init__(self, shapes: Shapes, line: Timeline) -> None:
+        self.bounded = len(line.starts) >= MANY_STRETCHES
         near = np.arange(1, 2 * shapes.reach + 1)
         offsets = np.unique(np.r_[near, np.geomspace(len(near) + 1, 4096, 12).astype(int)])
         offsets = offsets[offsets < max(2, len(line) // 3)] if shapes.reach else np.array([1, 2, 3])
@@ -92,11 +94,13 @@ class Variogram:
         squares = [np.square(signals[:, offset:] - signals[:, :-offset]).mean(0) for offset in self.offsets]
         halves, counts = self._binned(weights, np.concatenate(squares))
         trust = np.sqrt(counts / (1 + self.lags))
-        for signal, half in enumerate(halves.T / 2 + 1e-9):
+        totals = signals.var((0, 1)) + 1e-9  # of which the level takes what the kernel leaves
+        design = np.block([[self.design, np.zeros((len(trust), 1))], [np.ones((1, variances.shape[1] + 1))]])
+        for signal, (half, total) in enumerate(zip(halves.T / 2 + 1e-9, totals, strict=True)):
             fitted = np.full(len(half), np.average(half, weights=counts))
             for _ in range(3):
-                weight = trust / fitted
-                variances[signal] = nnls(self.design * weight[:, None], half * weight, maxiter=2000)[0]
+                weight = np.r_[trust / fitted, self.bounded * trust.max() / total]
+                variances[signal] = nnls(design * weight[:, None], np.r_[half, total] * weight, maxiter=2000)[0][:-1]
                 fitted = self.design @ variances[signal] + 1e-9
         return variances
 

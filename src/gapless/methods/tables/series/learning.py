@@ -16,8 +16,9 @@ FEWEST_CLUSTERS = 20  # that a bootstrap weighs apart; with fewer groups, it wei
 
 
 class Learner:
-    def __init__(self, y: np.ndarray, line: Timeline, calendar: Calendar) -> None:
-        self.y, self.line, self.calendar = y, line, calendar
+    def __init__(self, y: np.ndarray, line: Timeline, calendar: Calendar, apart: bool = False) -> None:
+        """If `apart`, the columns are taken to be independent."""
+        self.y, self.line, self.calendar, self.apart = y, line, calendar, apart
         self.missing = np.isnan(y)
         self.terms, self.families = calendar.terms(line.time)
         self.variogram = Variogram(Shapes(calendar, y.shape[1]), line)
@@ -67,6 +68,8 @@ class Learner:
         means = np.stack([line.totals(copy) for copy in residuals]) / line.sizes[:, None]
         freedom = weights @ (1 - 1 / line.sizes[line.stretch])
         within = _covariance(residuals - means[:, line.stretch], weights, freedom)
+        if self.apart:
+            return np.diag(within.diagonal() ** -0.5)
         pairs = (weights * ~line.first)[1:]
         changes = _covariance(np.diff(residuals, axis=1), pairs, pairs.sum())
         return eigh(changes, within)[1].T
@@ -82,7 +85,7 @@ class Learner:
         means -= (trust @ means)[:, None]
         spread = (means * trust[:, None]).reshape(-1, z.shape[2]).T @ means.reshape(-1, z.shape[2]) / len(z)
         spread = spread / max(1 - trust @ trust, 1e-3) - np.diag(trust @ (1 / precision))
-        values, vectors = np.linalg.eigh(spread)
+        values, vectors = np.linalg.eigh(np.diag(spread.diagonal()) if self.apart else spread)
         spread = (vectors * values.clip(0)) @ vectors.T
         share = 1 / (len(trust) + 1)
         return (1 - share) * spread + share * np.diag(share + spread.diagonal().clip(max=1))

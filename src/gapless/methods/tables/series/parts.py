@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -64,14 +64,18 @@ def fit_parts(view: View, piece: Piece, held: np.ndarray, run: Run) -> tuple[Sta
     calendar = Calendar.of(layout.one_hot(piece.x), piece.line, placing.dated, not placing.past_only)
     count = int(np.clip(WEIGHING_CELLS / WEIGHING_SHARE / len(held), 1, MOST_WEIGHINGS))
     masks = [hide_like_gaps(np.isnan(piece.x), piece.line, WEIGHING_SHARE, rng) & ~held for _ in range(count)]
-    smoother = Smoother.fit(layout, rest, calendar, placing.past_only, ROUNDS, rng).weighed(rest, masks)
+    short = len(held) < NETWORK_ROWS
+    apart = short and len(layout.levels) > 1 and calendar.step > 0
+    fit = partial(
+        Smoother.fit, layout, calendar=calendar, past_only=placing.past_only, rounds=ROUNDS, rng=rng, also_apart=apart
+    )
+    smoother = fit(rest).weighed(rest, masks)
     state = smoother.state
     if len(held) * min(1, run.effort * 10) >= NETWORK_ROWS and len(layout.owner) <= NETWORK_COLUMNS:
         state |= _fit_network(smoother, rest, np.isnan(piece.x), run, rng)
     guesses = Parts(view, state, run).guesses(rest)
-    if len(held) < NETWORK_ROWS:  # in a longer table, the held cells would not move the processes
-        whole = Smoother.fit(layout, piece, calendar, placing.past_only, ROUNDS, rng)
-        state |= replace(whole, weights=smoother.weights).state
+    if short:  # in a longer table, the held cells would not move the processes
+        state |= replace(fit(piece), weights=smoother.weights).state
     return state, guesses
 
 

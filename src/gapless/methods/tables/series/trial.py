@@ -35,11 +35,14 @@ def best_of(
     taken = tuple({column for placing in placings for column in placing.columns})
     if not len(View(layout, Placing(columns=taken)).columns):
         return 0 if required else None
-    best, least = None, np.inf
+    best, least, chosen = None, np.inf, None
     for number, (where, placing) in enumerate(zip(places, placings, strict=True)):
+        kind = placing.timed, bool(np.ptp(where.group[:: len(x) // TRIAL_ROWS + 1]))
+        if chosen and kind < chosen:  # one that has both a time and groups loses nothing to one that has less
+            continue
         trial = _trial(Arranged(x, where, layout), View(layout, replace(placing, columns=taken)), run)
         if (trial.gains or (required and not number)) and trial.error < (1 - LEAST_GAIN) * least:
-            best, least = number, trial.error
+            best, least, chosen = number, trial.error, kind
     return best
 
 
