@@ -49,7 +49,6 @@ class ContextAuto(ContextMethod[Settings]):
             **({} if piece.crowd is None else {"sample.crowd": piece.crowd}),
             **memory.remember(rows),
             "sample.others": np.asarray(rows.x[others]),
-            "sample.share": np.array(len(piece.x) / len(rows.x)),
             "step": np.median(steps) if len(steps) else np.zeros(()),
         }
 
@@ -62,22 +61,18 @@ class ContextAuto(ContextMethod[Settings]):
         x, line = self.state["sample.x"], Timeline(self.state["sample.time"], self.state["sample.first"])
         return Piece(x, line, np.arange(len(x)), np.ones(len(x), bool), self.state.get("sample.crowd"))
 
-    def _rows_of(self, x: np.ndarray) -> TableAuto:
-        rows = TableAuto(self.layout, self.settings, self.run)
-        rows.fit(np.concatenate([x, self.state["sample.others"]]))
-        return rows
-
     @cached_property
     def mixture(self) -> "Mixture":
-        from gapless.methods.tables.series.fitting import fit_mixture  # torch, which draws do without
+        from gapless.methods.tables.series.fitting import Fitting  # torch, which draws do without
         from gapless.methods.tables.series.mixture import Mixture
 
         rows = TableAuto(self.layout, self.settings, self.run)
         rows.state = {name.removeprefix(ROWS): each for name, each in self.state.items() if name.startswith(ROWS)}
         if rows.state:  # a saved one
             return Mixture(self.view, self.state, rows, self.run)
-        held, quick = self.held_from(self.sample), bool(self.state["sample.share"] < 0.1)
-        return fit_mixture(self.view, self.sample, held, self._rows_of, quick, self.run)
+        return Fitting(
+            self.view, self.sample, self.held_from(self.sample), self.state["sample.others"], self.run
+        ).mixture()
 
     @cached_property
     def paths(self) -> "Paths":
@@ -89,7 +84,9 @@ class ContextAuto(ContextMethod[Settings]):
 
     @cached_property
     def sampler(self) -> TableAuto:
-        return self._rows_of(self.sample.x)
+        rows = TableAuto(self.layout, self.settings, self.run)
+        rows.fit(np.concatenate([self.sample.x, self.state["sample.others"]]))
+        return rows
 
     def prepare(self, drawing: bool) -> None:
         if not drawing:
@@ -133,7 +130,7 @@ class ContextAuto(ContextMethod[Settings]):
     def shared_state(self, private: np.ndarray) -> State:
         """Every process has learnt every column, so where few people have a column or a label, none is shared."""
         rows = {ROWS + name: each for name, each in self.mixture.rows.shared_state(private).items()}
-        own = ("sample.", "memory.", "held.", ROWS)
+        own = ("sample.", "memory.", "held.", "span", ROWS)
         state = {name: each for name, each in self.mixture.state.items() if not name.startswith(own)}
         return rows if private.any() else state | rows
 

@@ -11,7 +11,7 @@ FAR = 64  # rows; any more count as this many
 
 
 def network_inputs(smoother: Smoother, piece: Piece, guess: np.ndarray) -> np.ndarray:
-    """Three blocks of one-hot columns: the smoother's fills less their local level, what one would fill in by hand
+    """Three blocks of one-hot columns: the fills to correct less their local level, what one would fill in by hand
     less those, and that level. Then the gaps and the time. The last two count the stretch's rows before and after."""
     line, calendar, past_only = piece.line, smoother.calendar, smoother.past_only
     behind, ahead = line.behind.clip(max=FAR), line.ahead.clip(max=0 if past_only else FAR)

@@ -1,4 +1,4 @@
-"""Mix the smoother, the network and the model of single rows, column by column, by their errors on held-out cells."""
+"""Mix the smoother, the networks and the model of single rows, column by column, by their errors on held-out cells."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ import numpy as np
 from gapless.codecs.layout import Layout
 from gapless.methods.tables.series.pieces import Piece
 
-SMOOTHER, NETWORK, ROWS = range(3)
+# Two networks correct the smoother and the interpolation. They err differently, so their mean does better than either.
+SMOOTHER, CORRECTED, FROM_PLAIN, ROWS = range(4)
 CAUTION = 8  # held-out cells' worth of belief in the weights that a column would have without any
 
 

@@ -28,7 +28,7 @@ class Mixture:
         return Parts(self.view, self.state, self.run)
 
     def prepare(self) -> None:
-        if "mix" not in self.state or self.state["mix"][:, :, ROWS].any() or len(self._guessed_alone()):
+        if "mix" not in self.state or self.state["mix"][..., ROWS].any() or len(self._guessed_alone()):
             self.rows.prepare(False)
 
     def fill(self, piece: Piece) -> np.ndarray:
@@ -38,7 +38,9 @@ class Mixture:
 
     def _weights(self, own: Piece) -> np.ndarray:
         """(parts, rows, columns)"""
-        return self.state["mix"].astype(np.float32)[kind_of_row(own.x)].transpose(2, 0, 1)
+        first, last = self.state.get("span", (np.inf, np.inf))  # which is private
+        elsewhere = ((own.line.time < first) | (own.line.time > last)).astype(int)
+        return self.state["mix"].astype(np.float32)[elsewhere, kind_of_row(own.x)].transpose(2, 0, 1)
 
     def _guesses(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         """The parts' one-hot guesses, and the matrix as the model of single rows fills it where that has a say."""

@@ -1,4 +1,4 @@
-"""A network that corrects the smoother's fills where the data are not linear, or not equally noisy throughout.
+"""A network that corrects linear fills where the data are not linear, or not equally noisy throughout.
 
 It reads each row's fills and gaps, and passes what it finds along the stretch by dilated convolutions.
 """
@@ -24,13 +24,13 @@ BUDGET = 600_000  # rows seen in training
 MOST_EPOCHS = 50  # of a long series; short ones and plain groups, which cannot be varied, get half
 RATE, DECAY = 0.015, 0.1
 STRETCH, JITTER = 0.3, 0.3  # of a long series' swings, in logarithms, and of its level: it cannot learn them by heart
-BEND = 0.5  # of a column's usual error: the loss is squared below it, and absolute above
+BEND = 0.3  # of a column's usual error: the loss is squared below it, and absolute above
 
 
 @dataclass(frozen=True)
 class Example:
     inputs: np.ndarray  # (rows, features); the last two count the rows before and after in the stretch
-    guess: np.ndarray  # the smoother's, one-hot
+    guess: np.ndarray  # to be corrected, one-hot
     truth: np.ndarray  # NaN but at the cells that were hidden
 
 
