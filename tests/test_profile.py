@@ -218,3 +218,10 @@ def test_a_code_that_is_a_value_elsewhere_is_declared_for_its_column(gapless):
 @pytest.mark.parametrize("values", [some(*range(60, 100)), some(-1, 0, 1), some(0, 1, 2, 3, 4, 5, 6, 7, 8, 9)])
 def test_nines_among_their_neighbours_are_values(values):
     assert not Imputer("mean").fit(pd.DataFrame({"v": values})).model_.codec.gap_codes
+
+
+def test_na_among_remarks_raises_no_doubt(gapless):
+    remarks = np.where(Z > 1, some("Nest never seen with a full clutch.", "Too little blood."), "NA")
+    pd.DataFrame({"mass": np.where(GAPS, np.nan, Z), "extra": remarks}).to_csv("in.csv", index=False, na_rep="NA")
+    assert gapless("fill", "in.csv", "-o", "out.csv", "--method", "mean")[0] == 0
+    assert pd.read_csv("out.csv", keep_default_na=False)["extra"].tolist() == remarks.tolist()

@@ -18,6 +18,8 @@ def exit_status(work: Callable[[], object], name: str) -> int:
         work()
     except InputError as error:
         message = str(error)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return 141
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError:

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from gapless import __version__
@@ -51,5 +52,6 @@ def script() -> NoReturn:
     gc.set_threshold(100_000)  # importing torch and pandas makes many objects, and no garbage
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # column names, in any terminal
     status = main()
-    sys.stdout.flush()
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
     os._exit(status)  # the interpreter takes half a second to unload torch

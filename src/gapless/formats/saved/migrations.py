@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 FORMAT = 2
-Header, Arrays = dict[str, Any], dict[str, np.ndarray]
+Header = dict[str, Any]
+Arrays = dict[str, np.ndarray]
 
 
 def migrated(version: int, header: Header, arrays: Arrays) -> tuple[Header, Arrays]:

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 
 from gapless.base.errors import Doubt
 from gapless.base.reading import Reading
+from gapless.codecs.table.observed import Observed
+from gapless.codecs.table.roles import role_of_text
 from gapless.formats.table.arrays import among, flags, floats, matches, nulls, raw
 from gapless.formats.table.notations.base import DOUBTFUL_LABELS, TRUTHS, Labels, Marks, Notation, Status
 from gapless.formats.table.notations.numbers import EXACT, Numbers, plain_numbers, with_affixes
@@ -102,10 +104,10 @@ def settle_labels(column: TextColumn, notation: Labels, used_by_numbers: Callabl
     if not doubtful.any() or _is_free_text(counts):
         return notation
     codes = len(texts) > 2 and matches(texts, "[A-Z]{2}").mean() > 0.6
-    gaps = set()
+    gaps, remarks = set(), _holds_remarks(column, texts.filter(~doubtful), counts[~doubtful])
     for mark, count in zip(texts.filter(doubtful).to_pylist(), counts[doubtful], strict=True):
         shared, code = mark in used_by_numbers(), codes and mark == "NA"
-        if notation.logical or (shared and not code and count <= FEW_GAPS * len(column.cells)):
+        if notation.logical or remarks or (shared and not code and count <= FEW_GAPS * len(column.cells)):
             gaps.add(mark)
         elif shared or not code:
             label = shlex.quote(f"{column.name}={mark}") if shared else f"'{mark}'"
@@ -113,6 +115,13 @@ def settle_labels(column: TextColumn, notation: Labels, used_by_numbers: Callabl
                 mark, f"{mark!r} may be a gap or a label; declare it a gap (--na '{mark}') or a label (--keep {label})"
             )
     return replace(notation, marks=replace(column.marks, gaps=column.marks.gaps | gaps))
+
+
+def _holds_remarks(column: TextColumn, texts: pa.Array, counts: np.ndarray) -> bool:
+    """Free text or personal details, which are passed through whatever NA means."""
+    codes = np.r_[np.arange(len(texts)).repeat(counts), np.full(len(column.cells) - counts.sum(), -1)]
+    seen = Observed(column.name, codes, texts.to_numpy(zero_copy_only=False))
+    return seen.levels > 0 and role_of_text(seen) in ("text", "personal")
 
 
 def question_inapplicable(column: TextColumn) -> None:
