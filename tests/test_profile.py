@@ -50,6 +50,10 @@ def fills(values, method="mice", name="v", **options):
         ("no", RNG.poisson(30, ROWS), "whole number"),
         ("visit", DAYS.strftime("%Y%m%d").astype(int), "time"),
         ("period", DAYS.strftime("%Y%m").astype(int), "time"),
+        ("dep", 100 * RNG.integers(5, 23, ROWS) + RNG.integers(60, size=ROWS), "time"),
+        ("area", np.array([10011, 23017, 35622, 60614, 94117])[np.digitize(noisy(1), [-1, 0, 0.5, 1])], "category"),
+        ("patient", some("Aa", "Bb", "Cc", "Dd"), "a repeated key"),
+        ("obs", np.r_[["lost tag"] * 9, ["wet", "not weighed"], [None] * (ROWS - 11)], "a key or free text"),
         ("amount", some(200100, 200110, 200205, 201005), "whole number"),
         ("answer", some("Agree", "Neutral", "Strongly disagree", "Neither agree nor disagree"), "ordered category"),
         ("band", some("18-24", "under 18", "25-34", "65+"), "ordered category"),
@@ -81,6 +85,8 @@ def test_codes_dates_and_grids_get_values_that_exist(method):
             "dose": np.array([5, 20, 100, 400])[np.digitize(noisy(seed=2), [-1, 0, 1])],
             "ymd": DAYS.strftime("%Y%m%d").astype(int),
             "ym": (DAYS + pd.to_timedelta(RNG.integers(90, size=ROWS), "D")).strftime("%Y%m").astype(int),
+            "hm": np.round(800 + 150 * noisy(seed=7)) // 60 * 100 + RNG.integers(60, size=ROWS),
+            "trade": np.array([11, 12, 21, 22, 31, 32, 41, 42])[np.digitize(noisy(seed=8), np.linspace(-1, 1, 7))],
             "half": np.round(2 * noisy(seed=3) + 6).clip(2, 10) / 2,
             "five": 5 * np.round(3 * noisy(seed=4) + 12),
             "price": np.round(20 + noisy(seed=5), 2).astype(np.float32),
@@ -92,6 +98,7 @@ def test_codes_dates_and_grids_get_values_that_exist(method):
     assert filled["zip"].isin(truth["zip"]).all() and filled["dose"].isin(truth["dose"]).all()
     for name, pattern in (("ymd", "%Y%m%d"), ("ym", "%Y%m")):
         assert pd.to_datetime(filled[name].astype(int).astype(str), format=pattern).dt.year.between(2019, 2024).all()
+    assert (filled["hm"] % 100 < 60).all() and filled["trade"].isin(truth["trade"]).all()
     assert filled["half"].isin(np.arange(2, 11) / 2).all() and (filled["five"] % 5 == 0).all()
     assert filled["price"].equals(filled["price"].astype(float).round(2).astype(np.float32))
     assert (filled["monday"].dt.dayofweek == 0).all() and filled["month_end"].dt.is_month_end.all()

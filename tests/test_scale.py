@@ -144,3 +144,13 @@ def test_rows_that_always_lie_on_a_heap_get_it():
     wind, noise, gaps = normals(3)
     table = pd.DataFrame({"wind": wind, "reach": np.where(wind > 0.5, np.round(30 * np.exp(noise / 2)) - 8, 0).clip(0)})
     assert (filled(table, "reach", gaps > 0.8)[wind[gaps > 0.8] < 0] == 0).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("rows", "slips"), [(600, [-70]), (600, [700, 7000, 99999]), (600, [7e4 + k for k in range(20)]), (30, [705])]
+)
+def test_slips_of_each_kind_are_found_and_a_long_tail_is_none(rows, slips):
+    z, other = normals(2)[:, :rows]
+    table = pd.DataFrame({"weight": np.r_[slips, np.round(70 + 9 * z[len(slips) :], 1)], "tail": np.exp(2 * other)})
+    found = Imputer().fit(table).model_.codec.read(table).slips
+    assert found[:, 0].nonzero()[0].tolist() == list(range(len(slips))) and not found[:, 1].any()

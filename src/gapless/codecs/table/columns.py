@@ -53,7 +53,7 @@ class Number(Modelled, frozen=True):
 
     @property
     def in_seconds(self) -> bool:
-        return self.calendar == "ymd" or (self.kind == "time" and not self.calendar)
+        return self.calendar in ("ymd", "hm") or (self.kind == "time" and not self.calendar)
 
     def values(self, column: pd.Series) -> np.ndarray:
         values = as_floats(self.unmarked(column), self.kind)
@@ -157,7 +157,8 @@ class Withheld(Modelled, frozen=True):
     def encode(self, values: np.ndarray) -> np.ndarray:
         return values
 
-    decode = encode
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        return codes
 
 
 Reason = Literal["excluded", "blank", "a key or free text", "a personal detail", "not numbers, times or labels"]

@@ -270,7 +270,7 @@ def plain_frame(table: pd.DataFrame, declared: Declared | None = None) -> pd.Dat
         values = column.unmarked(series[place])
         if isinstance(column, Number):
             numbers = as_floats(values, column.kind) if column.kind == "time" else column.values(values)
-            days = column.kind == "time" or column.calendar == "ymd"
+            days = column.kind == "time" or column.in_seconds
             columns.append(pd.Series(numbers / (86400 if days else 1), values.index, name=values.name))
         else:
             columns.append(values.astype(object).map(text_of, na_action="ignore").astype("str"))

@@ -72,7 +72,9 @@ def _reading(column: pd.Series, dated: bool, turning: bool) -> Number:
         )
     calendar = find_calendar(distinct, number.kind)
     if number.kind == "number" and not calendar:
-        raise InputError(f"column {column.name!r} is declared to hold dates, which as numbers read 20230531 or 202305")
+        raise InputError(
+            f"column {column.name!r} is declared to hold dates, which as numbers read 20230531, 202305 or 1359"
+        )
     return number.model_copy(update={"calendar": calendar})
 
 
@@ -92,6 +94,8 @@ def _grid(
 def _bounds(
     number: Number, column: pd.Series, distinct: np.ndarray, counts: np.ndarray, grid: float
 ) -> tuple[float | None, float | None]:
+    if number.calendar == "hm":
+        return 0.0, DAY - grid
     if number.circle or number.calendar:
         return None, None
     if number.kind == "time":

@@ -12,8 +12,9 @@ NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
 TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta"}
 DAY = 86_400.0
 YEARS = (1800, 2200)  # in which a number such as 20230531 is taken for a date
-# ymd and ym are typed as numbers; months and month-ends are times that all fall on that day of a month.
-Calendar = Literal["ymd", "ym", "months", "month-ends"]
+FEWEST_CLOCK_TIMES = 30  # so many other numbers would not all end below 60
+# ymd, ym and hm are typed as numbers; months and month-ends are times that all fall on that day of a month.
+Calendar = Literal["ymd", "ym", "hm", "months", "month-ends"]
 
 
 def content_of(column: pd.Series) -> str:
@@ -81,6 +82,9 @@ def _times(seconds: np.ndarray, column: pd.Series, example: object) -> Any:
 
 def find_calendar(distinct: np.ndarray, kind: str) -> Calendar | None:
     """From a column's distinct values. A few that are no date, such as slips, do not count against it."""
+    if kind == "number" and len(distinct) >= FEWEST_CLOCK_TIMES and not np.isnan(from_calendar(distinct, "hm")).any():
+        hours, minutes = np.divmod(distinct, 100)
+        return "hm" if len(np.unique(hours)) >= 6 and minutes.max() >= 45 and len(np.unique(minutes)) >= 4 else None
     calendars: tuple[Calendar, ...] = ("months", "month-ends") if kind == "time" else ("ymd", "ym")
     if len(distinct) < 3 or (kind == "number" and not 100 * YEARS[0] < np.median(distinct) < 10_000 * YEARS[1]):
         return None
@@ -94,7 +98,10 @@ def find_calendar(distinct: np.ndarray, kind: str) -> Calendar | None:
 
 
 def from_calendar(values: np.ndarray, calendar: Calendar) -> np.ndarray:
-    """Seconds for ymd, and months since 1970 for the others; NaN for a number that is no date."""
+    """Seconds for ymd and hm, and months since 1970 for the others; NaN for a number that is no such time."""
+    if calendar == "hm":
+        real = (values >= 0) & (values <= 2400) & (values % 100 < 60) & (values % 1 == 0)
+        return np.where(real, 3600 * (values // 100) + 60 * (values % 100), np.nan)
     known = np.nan_to_num(values).clip(-1e12, 1e12).astype(np.int64)
     if calendar in ("months", "month-ends"):
         return np.where(np.isnan(values), np.nan, known.astype("M8[s]").astype("M8[M]").astype(np.int64))
@@ -108,6 +115,8 @@ def from_calendar(values: np.ndarray, calendar: Calendar) -> np.ndarray:
 
 def to_calendar(counted: np.ndarray, calendar: Calendar) -> np.ndarray:
     whole = np.round(counted).astype(np.int64)
+    if calendar == "hm":
+        return 100.0 * (whole // 3600) + whole % 3600 // 60
     if calendar in ("months", "month-ends"):
         return DAY * (_first_days(whole) if calendar == "months" else _first_days(whole + 1) - 1)
     months = whole.astype("M8[s]").astype("M8[M]").astype(np.int64) if calendar == "ymd" else whole

@@ -30,10 +30,9 @@ def _words(text: str) -> frozenset[str]:
 
 IDS = _words("id ids uid uuid guid pid mrn seqn identifier idno")
 NUMBERING = _words("no nr num number index idx row rownames obs case key serial code ref unnamed")
-PEOPLE = _words(
-    "subject subj patient participant respondent record person individual customer client user student pupil "
-    "employee member household child player owner author doctor contact mother father"
-)
+ONLY_PEOPLE = _words("patient participant respondent person individual student pupil employee player author doctor")
+# These may also head a kind: a school subject, a type of customer.
+PEOPLE = ONLY_PEOPLE | _words("subject subj record customer client user member household child owner contact")
 CODES = _words("code zip zipcode postcode postal plz fips sku icd naics sic isbn ean upc cep")
 NAMES = _words("surname forename firstname lastname fullname fname lname nickname username nachname vorname apellido")
 NAME_PARTS = _words("first last full given family middle maiden") | PEOPLE
@@ -94,7 +93,10 @@ def role_of_whole_numbers(seen: Observed, follows: Callable[[], float]) -> Found
         return "key" if (run or serial) and (numbering or follows() < RUN_FOLLOWS) else "number"
     if seen.levels > 2 * FEW_LEVELS and seen.rows_a_level >= 2 and seen.in_blocks:
         return "key" if follows() < SET_FOLLOWS else "number"
-    return "label" if digits[0] >= 3 and _like_codes(seen, distinct) and follows() < SET_FOLLOWS else "number"
+    if digits[0] < 3 or not _like_codes(seen, distinct):
+        return "number"
+    # Postal codes run across a country, and so follow much else; their fixed length gives them away.
+    return "label" if follows() < (RUN_FOLLOWS if digits[0] == digits[1] >= 5 else SET_FOLLOWS) else "number"
 
 
 def _like_codes(seen: Observed, distinct: np.ndarray) -> bool:
@@ -112,12 +114,19 @@ def role_of_text(seen: Observed) -> Found:
     wordy = fmean(words) >= 3
     plain_labels = few and max(words) <= 2 and seen.blank_share < 0.5
     sentences = wordy and (_share(texts, r".*[.!?;].*") >= 0.5 or seen.singles >= seen.levels / 2)
-    if (name.last in REMARKS and not plain_labels) or (sentences and seen.blank_share > 0.5):
+    jottings = fmean(words) >= 1.5 and seen.singles >= seen.levels / 4 and _share(texts, r"\D*") > 0.5
+    if (name.last in REMARKS and not plain_labels) or seen.blank_share > (
+        0.5 if sentences else 0.85 if jottings else 1
+    ):
         return "text"
     if seen.singles > seen.rows / 2 and (not few or fmean(map(len, texts)) > FREE_TEXT_LENGTH):
         return "text" if wordy else "key"
     numbered = _share(texts, r".*\d.*") > 0.9
-    if name.person and seen.levels >= 3 and (numbered or seen.levels > 2 * FEW_LEVELS):
+    if (
+        name.person
+        and seen.levels >= 3
+        and (numbered or seen.levels > (3 if name.last in ONLY_PEOPLE else 2 * FEW_LEVELS))
+    ):
         return "key"
     many_small = not few and seen.rows_a_level < COMMON
     return "key" if many_small and (name.id or (numbered and seen.in_blocks)) else "label"

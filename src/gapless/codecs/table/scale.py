@@ -11,8 +11,9 @@ LEAST_GAIN, LEAST_GAUSSIAN_GAIN = 0.6, 0.2
 SHIFT_COST = 0.15  # plain logarithms keep products linear, so another origin must earn its place
 SPIKE = 0.2  # of the rows on one value: a bent scale is then chosen on the others
 SPIKE_COST = 2.5  # and must gain so many times more, as an average of logarithms leans hard towards the spike
-SLIP_SHARE = 0.01  # of the rows, at each end; more are a part of the column
-PARTED = 1.5  # ranges; a misplaced decimal point is further, and a real extreme seldom is
+# (share of the rows at each end, ranges by which they are parted). A misplaced decimal point is beyond the second,
+# and a real extreme seldom is. More rows are slips only if they are as far off as another unit would put them.
+SLIPS = ((0.05, 20.0), (0.01, 1.5))
 FEWEST_FOR_SLIPS = 12
 REACH = 3.0  # ranges beyond the fitted values, from which a new value is a slip
 
@@ -80,23 +81,31 @@ def find_fences(ordered: np.ndarray, grid: float, drifts: bool) -> tuple[float, 
     That is judged on the scale that the column has without its ends. A column that `drifts`, as dates do, gets a
     fence only where a slip was seen.
     """
-    rows = len(ordered)
-    most = max(1 + (rows >= 40), int(SLIP_SHARE * rows))
-    if rows < FEWEST_FOR_SLIPS or len(np.unique(ordered[most:-most])) < 3 or np.abs(ordered).max() > 1e150:
+    rows, fences = len(ordered), None
+    if rows < FEWEST_FOR_SLIPS or np.abs(ordered).max() > 1e150:
         return None
-    scale = tame(ordered[most:-most], grid)
-    codes = scale.encode(ordered)
-    ratio = PARTED if rows >= 100 else 2.5  # few values leave wide stretches by chance
-    fences = []
-    for side, sign in ((-codes[::-1], -1), (codes, 1)):  # each in rising order
-        spans, stretches = side[-most - 1 : -1] - side[most], np.diff(side[-most - 1 :])
-        parted = np.flatnonzero(stretches > ratio * spans)
-        if len(parted):
-            edge, span = side[parted[0] - most - 1], spans[parted[0]]
-            fence = edge + min(REACH * span, 0.7 * stretches[parted[0]])
-        else:
-            edge, span = side[-1], side[-1] - side[most]
-            fence = edge + (1e6 if drifts else REACH) * span
-        inner, outer = scale.decode(sign * np.array([edge, fence])).clip(-1e300, 1e300)
-        fences.append(_coarse(outer, abs(outer - inner) / 3))
-    return fences[0], fences[1]
+    for share, ratio in SLIPS:
+        most = max(1 + (rows >= 40), int(share * rows))
+        if np.count_nonzero(np.diff(ordered[most:-most])) < 2:
+            continue
+        ratio += rows < 100  # few values leave wide stretches by chance
+        scale = tame(ordered[most:-most], grid)
+        codes = scale.encode(ordered)
+        fences = _fence(-codes[::-1], -1, scale, most, ratio, drifts), _fence(codes, 1, scale, most, ratio, drifts)
+        if (kept := ordered[(ordered >= fences[0]) & (ordered <= fences[1])]).size < rows and share == SLIPS[0][0]:
+            low, high = find_fences(kept, grid, drifts) or fences  # nearer slips may remain
+            return max(low, fences[0]), min(high, fences[1])
+    return fences
+
+
+def _fence(codes: np.ndarray, sign: int, scale: Scale, most: int, ratio: float, drifts: bool) -> float:
+    """Above the rising `codes`, which are the scale's times `sign`, and below any slips among the last `most`."""
+    spans, stretches = codes[-most - 1 : -1] - codes[most], np.diff(codes[-most - 1 :])
+    if len(parted := np.flatnonzero(stretches > ratio * spans)):
+        edge = codes[parted[0] - most - 1]
+        fence = edge + min(REACH * spans[parted[0]], 0.7 * stretches[parted[0]])
+    else:
+        edge = codes[-1]
+        fence = edge + (1e6 if drifts else REACH) * (edge - codes[most])
+    inner, outer = scale.decode(sign * np.array([edge, fence])).clip(-1e300, 1e300)
+    return _coarse(outer, abs(outer - inner) / 3)

@@ -58,7 +58,8 @@ def natural_bounds(
     low, high = 0.0 if least >= 0 else None, 0.0 if most <= 0 else None
     named = not SHARE_WORDS.isdisjoint(words)
     for top in (1.0, 100.0):
-        if high is None and least >= 0 and most <= top and (named or (most > 0.9 * top and least < top / 2)):
+        spans = most > 0.9 * top and least < (0.5 if most == top else 0.2) * top
+        if high is None and least >= 0 and most <= top and (named or spans):
             high = top
     rating = bool(grid) and (most - least) / grid < RATING_LEVELS
     if rating and least == 1 and counts.sum() >= 20:
@@ -85,7 +86,7 @@ def listed_values(distinct: np.ndarray, people: np.ndarray, grid: float) -> np.n
     listed = distinct[common]
     if not 2 <= len(listed) <= MOST_LISTED or people[~common].sum() > ODD_SHARE * people.sum():
         return None
-    return listed if not grid or np.median(np.diff(listed)) > 1.5 * grid else None
+    return listed if not grid or np.diff(listed).mean() > 1.5 * grid else None
 
 
 def find_voids(distinct: np.ndarray, counts: np.ndarray, codes: np.ndarray, grid: float) -> list[tuple[float, float]]:

@@ -91,7 +91,10 @@ def _read(path: Path) -> tuple[int, Stored]:
     with path.open("rb") as file:
         try:
             members = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            if sum(member.file_size for member in members.zip.infolist()) > MOST_PACKING * path.stat().st_size:
+            if (
+                sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+                > MOST_PACKING * path.stat().st_size
+            ):
                 raise damaged(path)
             header = json.loads(members[HEADER].tobytes())
             version, digest = int(header.pop("format")), header.pop("digest", None)
