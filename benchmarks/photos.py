@@ -117,7 +117,7 @@ def commands() -> Iterator[Row]:
     small = photo("stereo_motorcycle")
     cases = [(f"512 by 500: {title}", small, damage) for title, damage in DAMAGE.values()]
     large = np.tile(data.stereo_motorcycle()[0], (6, 6, 1))[:3000, :4000]
-    cases.append(("4,000 by 3,000: 6 scratches, 4 pixels wide", large, partial(strokes, 6, 4)))
+    cases += [(f"4,000 by 3,000: 6 scratches, {k} pixels wide", large, partial(strokes, 6, k)) for k in (4, 12)]
     for title, pixels, damage in cases:
         with tempfile.TemporaryDirectory() as folder:
             Image.fromarray(pixels).save(f"{folder}/in.jpg", quality=95)

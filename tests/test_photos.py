@@ -57,6 +57,12 @@ def test_a_wide_hole_gets_the_texture_around_it(side):
     assert 0.5 < roughness[0] / roughness[1] < 1.3
 
 
+def test_a_long_wide_hole_gets_texture_all_along():
+    photo, mask = data.gravel()[:64, :420] / 255, np.pad(np.ones((20, 400), bool), ((22, 22), (10, 10)))
+    slopes = [abs(np.diff(each[28:36, 10:410], axis=0)).reshape(7, 10, 40) for each in (fill(photo, mask), photo)]
+    assert slopes[0].mean((0, 2)).min() > 0.4 * slopes[1].mean()
+
+
 def test_corrections_that_held_out_pixels_reject_are_left_out():
     bowl = ((ROWS - 50) ** 2 + (COLUMNS - 90) ** 2) / 20_000 + np.sin(ROWS / 60)  # nearly biharmonic itself
     mask = MASKS["scratches"] & (abs(ROWS - 64) < 50) & (abs(COLUMNS - 64) < 50)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -67,19 +68,23 @@ def in_windows(fill: Fill, photo: np.ndarray, missing: np.ndarray, core: int = C
         half = in_windows(fill, *halved(photo[box], missing[box]), core)
         photo[deep], missing[deep] = doubled(half, deep[box].shape)[deep[box]], False
         depth = depths(missing)
-    tops, lefts = (np.linspace(0, side, max(1, round(side / core)) + 1).astype(int) for side in missing.shape)
     for turn in (0, 1):
-        cores = [
-            np.s_[tops[i] : tops[i + 1], lefts[j] : lefts[j + 1]]
-            for i, j in np.ndindex(len(tops) - 1, len(lefts) - 1)
-            if (i + j) % 2 == turn
-        ]
-        cores = [box for box in cores if missing[box].any()]
-        for box, fills in zip(
-            cores, list(thread_map(partial(_fill_core, fill, photo, missing, depth), cores)), strict=True
-        ):
+        cores = [box for place, box in squares(missing, core).items() if sum(place) % 2 == turn]
+        found = list(thread_map(partial(_fill_core, fill, photo, missing, depth), cores))
+        for box, fills in zip(cores, found, strict=True):
             photo[box][missing[box]], missing[box] = fills, False
     return photo
+
+
+def squares(where: np.ndarray, side: int) -> dict[tuple[int, int], Box]:
+    """By row and column, those cells of an even grid of about that side which hold a true pixel."""
+    tops, lefts = (np.linspace(0, each, max(1, round(each / side)) + 1).astype(int) for each in where.shape)
+    cells = {
+        (row, column): (slice(*rows), slice(*columns))
+        for row, rows in enumerate(pairwise(tops))
+        for column, columns in enumerate(pairwise(lefts))
+    }
+    return {place: box for place, box in cells.items() if where[box].any()}
 
 
 def _fill_core(fill: Fill, photo: np.ndarray, missing: np.ndarray, depth: np.ndarray, core: Box) -> np.ndarray:

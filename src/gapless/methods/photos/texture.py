@@ -4,16 +4,19 @@ After Wexler et al. (2007), with a channel of roughness (Newson et al., 2014), w
 would only find smooth patches.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
 from gapless.codecs.images.tiles import halve
 from gapless.methods.photos.patches import Patches, distances
-from gapless.methods.photos.scales import DEEPEST, blurred, box_around, depths, doubled, membrane
+from gapless.methods.photos.scales import CORE, DEEPEST, Box, blurred, box_around, depths, doubled, membrane, squares
 
 SIDE = 9
 REACH = 28
 SHALLOW, WIDE = 4, 8  # depths: a hole gets no texture up to the first, and all of it from the second
+NEAR = 2 * WIDE + 3  # the side of the square in which a hole's depth is looked up
 ROUNDS = 2  # of search and copy, at each size
 GUESSED = 0.25  # the weight of a guessed pixel in the search
 ROUGHNESS_WEIGHT = 3.0
@@ -22,20 +25,29 @@ SHADE_SHARE = 0.6  # by this much in the end: the mean of two guesses errs less 
 
 
 def with_texture(photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    photo, depth = photo.copy(), depths(missing)
-    if depth.max() <= SHALLOW:
+    if (depth := depths(missing)).max() <= SHALLOW:
         return photo
-    near = 2 * SHALLOW + 1
-    wide = missing & ndimage.maximum_filter(depth > SHALLOW, 2 * near + 1)
-    labels, _ = ndimage.label(wide)
-    for number, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
-        own = labels[rows, columns] == number
-        box = box_around(own, REACH + 2 * depth[rows, columns][own].max(), (rows.start, columns.start))
-        hole, smooth = labels[box] == number, photo[box]
+    photo, wide = photo.copy(), missing & ndimage.maximum_filter(depth > SHALLOW, NEAR)
+    for box, hole in _pieces(wide, depth):
+        smooth = photo[box]
         copied = _copied(np.dstack([smooth, ROUGHNESS_WEIGHT * roughness(smooth, missing[box])]), hole, wide[box])[0]
-        share = blurred((ndimage.maximum_filter(depth[box], 2 * near + 1) - SHALLOW) / (WIDE - SHALLOW), 2).clip(0, 1)
+        share = blurred((ndimage.maximum_filter(depth[box], NEAR) - SHALLOW) / (WIDE - SHALLOW), 2).clip(0, 1)
         smooth[hole] += share[hole, None] * (copied[hole, :-1] - smooth[hole])
     return photo
+
+
+def _pieces(wide: np.ndarray, depth: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
+    """A box around each hole, and the hole within it. A long one comes in pieces, as its box is mostly empty."""
+    labels, _ = ndimage.label(wide)
+    for number, extent in enumerate(ndimage.find_objects(labels), 1):
+        own = labels[extent] == number
+        deepest = depth[extent][own].max()
+        for cell in squares(own, max(CORE, 4 * deepest)).values():
+            corner = extent[0].start + cell[0].start, extent[1].start + cell[1].start
+            box = box_around(own[cell], REACH + 2 * deepest, corner)
+            hole, (rows, columns) = np.zeros_like(wide[box]), np.nonzero(own[cell])
+            hole[rows + corner[0] - box[0].start, columns + corner[1] - box[1].start] = True
+            yield box, hole
 
 
 def roughness(photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
