@@ -15,10 +15,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from benchmarks import r_mice
 from benchmarks.measure import Row, publish
 from benchmarks.processes import PLANNED, Process
+from benchmarks.series_processes import IN_CONTEXT
 from gapless import Imputer, pool
 
 PAGE = Path("docs/multiple-imputation.md")
-PROCESSES = [*PLANNED]
+PROCESSES = [*PLANNED, *IN_CONTEXT]
 COPIES = 10
 BATCH = 20  # data sets that are kept together
 HEADER = ["Process: quantity", "Bias", "Coverage", "R mice: bias", "Coverage"]

@@ -257,3 +257,12 @@ def test_draws_in_groups_keep_a_square_and_an_interaction():
     gaps = holed(truth, ["y"], 0.4)
     slopes = [np.linalg.lstsq(terms, copy.y)[0] for copy in Imputer(group="school_id").fit(gaps).sample(gaps, 5)]
     np.testing.assert_allclose(np.mean(slopes, 0)[:2], np.linalg.lstsq(terms, truth.y)[0][:2], atol=0.12)
+
+
+def test_a_curve_within_the_row_is_kept_beside_the_time():
+    truth = sensors(400)[["when", "a"]].assign(z=np.random.default_rng(3).normal(size=400))
+    truth["y"] = np.abs(truth.z) + 0.02 * np.random.default_rng(4).normal(size=400)
+    gaps = holed(truth, ["a", "y"])
+    both, rows = (Imputer(effort=0.3, **options).fit_transform(gaps) for options in ({"time": "when"}, {}))
+    assert error(both, truth, gaps, "y") < 1.1 * error(rows, truth, gaps, "y")
+    assert error(both, truth, gaps, "a") < 0.7 * error(rows, truth, gaps, "a")

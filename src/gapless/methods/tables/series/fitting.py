@@ -1,6 +1,7 @@
 """Train `auto`'s point fills in context."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,11 +17,20 @@ from gapless.methods.tables.series.trial import of_own_rows, own_inputs
 from gapless.methods.tables.series.view import View
 
 PRIOR = np.array([0.4, 0.25, 0.15, 0.2])  # weights of the parts
-OUTCLASSED = 0.6  # of the squared error of a Gaussian over single rows; no model of single rows gains so much on that
+OUTCLASSED, LONG_SERIES = 0.4, 8_000  # saved of a Gaussian's squared error; and rows, from which networks learn curves
 WORTH_ITS_TIME = 0.01, 0.05  # of a column's squared error, for the model of single rows: in a short table, and a long
 LEAST_GAIN = 0.04, 0.2  # of the squared error, for a time and groups to be of use: on average, or in one column
 LATE_SHARE, MANY_TIMES = 0.15, 300
 STEADYING = 0.2  # more weight for the smoother at other times than the fit's, where held-out cells flatter the rest
+
+
+@dataclass(frozen=True)
+class Weighed:
+    mix: np.ndarray  # `Errors.best`, at the fit's times and at others
+    errors: Errors  # in which ROWS is the best model of single rows that was tried
+    rows: TableAuto
+    alone: np.ndarray  # the piece without the held cells, as that model fills it
+    late: np.ndarray  # the rows that it has not learnt from
 
 
 @dataclass(frozen=True)
@@ -31,33 +41,57 @@ class Fitting:
     others: np.ndarray  # rows from outside the piece
     run: Run
 
+    @cached_property
+    def own(self) -> tuple[Piece, np.ndarray]:
+        return self.view.piece(self.piece), self.held[:, self.view.columns]
+
+    @cached_property
+    def holed(self) -> np.ndarray:
+        """The columns that count: those with gaps, or all if none has any."""
+        missing = np.isnan(self.own[0].x)
+        return missing.any(0) | ~missing.any()
+
     def mixture(self) -> Mixture:
-        """The model of single rows is not even tried where the neighbours outclass the row in every column with
-        gaps, nor from the past alone, since its donors lie anywhere."""
-        view, piece, rest = self.view, self.piece, self.piece.without(self.held)
-        own, held, y = view.piece(piece), self.held[:, view.columns], view.layout.one_hot(view.of(rest.x))
-        state, guesses = fit_parts(view, own, held, self.run)
+        """The model of single rows is not even tried where the neighbours outclass the row in every column of a
+        long series, nor from the past alone, since its donors lie anywhere."""
+        state, guesses = fit_parts(self.view, *self.own, self.run)
         prior = PRIOR * [part not in (CORRECTED, FROM_PLAIN) or _has_network(state, part) for part in range(ROWS + 1)]
-        linear = of_own_rows(y, own_inputs(view, piece), self.run.rng("own rows"))(y)
-        errors = Errors.of(view.layout, np.concatenate([guesses, linear[None]]), own, held)
-        mix = np.stack([errors.best(prior * (np.arange(len(prior)) != ROWS))] * 2)  # at the fit's times, and at others
-        rows, alone, late = self._rows(piece.x, self.others), rest.x.copy(), np.zeros(len(held), bool)
-        holed = np.isnan(own.x).any(0) | ~np.isnan(own.x).any()
-        if not view.placing.past_only and (errors.squares(mix[0]) > OUTCLASSED * errors.alone(ROWS))[holed].any():
-            late, tried = self._tried(rest)
-            alone = by_rows(tried, alone, held.sum(1) > 0)
-            with_its = with_rows(view, guesses, alone)
-            mix[1] = self._widened(mix[0], Errors.of(view.layout, with_its, own, held & late[:, None]), prior, 1)
-            errors = Errors.of(view.layout, with_its, own, held & ~late[:, None])
-            mix[0] = self._widened(mix[0], errors, prior, len(self.others) > len(held))
-            mix[1] = mix[1] if late.any() else mix[0]
-            matters = mix[0, 0, holed, ROWS].mean() >= 0.5  # enough to learn again, from all cells
-            rows, late = (rows, late & False) if matters else (tried, late)
-        gains = (1 - (errors.squares(mix[0]) + 1e-3) / (errors.alone(ROWS) + 1e-3))[holed]
+        weighed = self._without_rows(guesses, prior)
+        outclassed = len(self.held) >= LONG_SERIES and (self._gains(weighed) > OUTCLASSED).all()
+        if not (outclassed or self.view.placing.past_only):
+            weighed = self._with_rows(weighed.mix[0], guesses, prior, bool(state["calendar.regular"]))
+        gains, mix = self._gains(weighed), weighed.mix
         mix[1] += STEADYING * (np.eye(len(prior))[SMOOTHER] - mix[1]) * (1 - mix[1, :, :, ROWS:])
         state |= {"mix": mix, "gains": np.array(gains.mean() > LEAST_GAIN[0] or gains.max() > LEAST_GAIN[1])}
-        state |= {"holed": np.isnan(piece.x).any(0), "span": self._span(late)}
-        return self._judged(Mixture(view, state, rows, self.run), with_rows(view, guesses, alone), alone)
+        state |= {"holed": np.isnan(self.piece.x).any(0), "span": self._span(weighed.late)}
+        mixture = Mixture(self.view, state, weighed.rows, self.run)
+        return self._judged(mixture, with_rows(self.view, guesses, weighed.alone), weighed.alone)
+
+    def _gains(self, weighed: Weighed) -> np.ndarray:
+        """The share of each column's squared error that the time and groups save."""
+        return (1 - (weighed.errors.squares(weighed.mix[0]) + 1e-3) / (weighed.errors.alone(ROWS) + 1e-3))[self.holed]
+
+    def _without_rows(self, guesses: np.ndarray, prior: np.ndarray) -> Weighed:
+        view, rest = self.view, self.piece.without(self.held)
+        y = view.layout.one_hot(view.of(rest.x))
+        linear = of_own_rows(y, own_inputs(view, self.piece), self.run.rng("own rows"))(y)
+        errors = Errors.of(view.layout, np.concatenate([guesses, linear[None]]), *self.own)
+        mix = errors.best(prior * (np.arange(len(prior)) != ROWS))
+        return Weighed(
+            np.stack([mix, mix]), errors, self._rows(self.piece.x, self.others), rest.x, np.zeros(len(y), bool)
+        )
+
+    def _with_rows(self, mix: np.ndarray, guesses: np.ndarray, prior: np.ndarray, regular: bool) -> Weighed:
+        (own, held), rest = self.own, self.piece.without(self.held)
+        late, rows = self._tried(rest, regular)
+        alone = by_rows(rows, rest.x, held.sum(1) > 0)
+        guesses = with_rows(self.view, guesses, alone)
+        errors, later = (Errors.of(self.view.layout, guesses, own, held & each[:, None]) for each in (~late, late))
+        now = self._widened(mix, errors, prior, len(self.others) > len(held))
+        mixes = np.stack([now, self._widened(mix, later, prior, True) if late.any() else now])
+        if now[0, self.holed, ROWS].mean() >= 0.5:  # it matters enough to learn again, from all cells
+            rows, late = self._rows(self.piece.x, self.others), np.zeros_like(late)
+        return Weighed(mixes, errors, rows, alone, late)
 
     def _rows(self, *parts: np.ndarray) -> TableAuto:
         """It trains only if it is asked for a fill."""
@@ -65,17 +99,18 @@ class Fitting:
         rows.fit(np.concatenate(parts))
         return rows
 
-    def _tried(self, rest: Piece) -> tuple[np.ndarray, TableAuto]:
+    def _tried(self, rest: Piece, regular: bool) -> tuple[np.ndarray, TableAuto]:
         """A row's nearest donors are its neighbours in time, which later data will lack. So the model is kept from
         the latest rows, which this gives too, or in a long table from the whole piece."""
         time = rest.line.time
         if len(self.others) > len(time) / 2:
             return np.zeros(len(time), bool), self._rows(self.others)
-        late = (time > np.quantile(time, 1 - LATE_SHARE)) & (len(np.unique(time)) >= MANY_TIMES)
+        goes_on = (regular or self.view.placing.dated) and len(np.unique(time)) >= MANY_TIMES
+        late = (time > np.quantile(time, 1 - LATE_SHARE)) & goes_on
         return late, self._rows(rest.x[~late], self.others)
 
     @staticmethod
-    def _widened(mix: np.ndarray, errors: Errors, prior: np.ndarray, strict: int) -> np.ndarray:
+    def _widened(mix: np.ndarray, errors: Errors, prior: np.ndarray, strict: bool) -> np.ndarray:
         """With the model of single rows, in the columns where it is worth its time."""
         wider = errors.best(prior)
         return np.where(
