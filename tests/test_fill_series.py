@@ -127,3 +127,11 @@ def test_the_listed_cells_say_that_their_neighbours_gave_them(fill, tmp_path):
     cells = pd.read_csv(tmp_path / "cells.csv")
     np.testing.assert_allclose(cells.value, pd.read_csv(output).a[gaps.a.isna()])
     assert (cells.source == "context").all() and (cells.low < cells.value).all()
+
+
+def test_a_value_that_whole_groups_lack_is_judged_on_whole_groups(fill):
+    rng = np.random.default_rng(0)
+    nodes = np.where(np.arange(150) % 6, rng.normal(50, 10, 150).round(1), np.nan).repeat(2)
+    table = pd.DataFrame({"patient_id": np.arange(150).repeat(2), "nodes": nodes, "pulse": rng.normal(70, 9, 300)})
+    assert "Found" not in fill(table)[1]
+    assert "no better than" in fill(table, "--group", "patient_id")[1]

@@ -5,6 +5,7 @@ import numpy as np
 from gapless.methods.tables.series.timeline import Timeline
 
 FEW_GAPS = 0.01  # of a column; so few say little about the gaps to come
+WHOLLY = 0.95  # of its gaps
 RUN_LENGTHS = (1, 1, 1, 2, 4, 8, 24)
 
 
@@ -18,7 +19,14 @@ def hide_like_gaps(missing: np.ndarray, line: Timeline, share: float, rng: np.ra
     for layer in range(min(8, int(np.ceil(wanted.max())))):
         chance = rng.random(rows // piece + 1).repeat(piece)[:rows, None]
         hidden |= np.roll(missing, rng.integers(rows), 0) & (chance < wanted - layer)
-    return hidden & ~missing
+    whole = (rng.random((len(line.starts), len(rate))) < share)[line.stretch]
+    return np.where(lacked_by_stretch(missing, line), whole, hidden) & ~missing
+
+
+def lacked_by_stretch(missing: np.ndarray, line: Timeline) -> np.ndarray:
+    """The columns that a stretch has in all of its rows or in none, as is so once a key has settled what it decides."""
+    gaps, sizes = line.totals(missing), line.sizes[:, None]
+    return (gaps * (gaps == sizes) * (sizes > 1)).sum(0) > WHOLLY * (gaps * (sizes > 1)).sum(0)
 
 
 def _usual_gaps(line: Timeline, columns: int, share: float, rng: np.random.Generator) -> np.ndarray:

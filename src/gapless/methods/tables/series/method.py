@@ -11,7 +11,7 @@ from gapless.base.threads import thread_map
 from gapless.codecs.layout import Layout
 from gapless.codecs.places import Places, Placing
 from gapless.methods.base import Assessed, HeldOut, Method, S
-from gapless.methods.tables.series.holdout import hide_like_gaps
+from gapless.methods.tables.series.holdout import hide_like_gaps, lacked_by_stretch
 from gapless.methods.tables.series.pieces import Arranged, Piece
 
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 20_000, 300_000, 1_000
@@ -113,6 +113,7 @@ class ContextMethod(Method[S]):
         seen, rng = (~missing).sum(0).clip(1), self.run.rng("held out")
         held = hide_like_gaps(missing, piece.line, min(HELD_SHARE, MOST_HELD / seen.mean()), rng)
         short = np.minimum(FEWEST_HELD, 2 * HELD_SHARE * seen).astype(int) - held.sum(0)
+        short *= ~lacked_by_stretch(missing, piece.line)
         held |= np.where(missing | held, 2, rng.random(held.shape)).argsort(0).argsort(0) < short
         held[:, list(self.placing.columns)] = False
         return held & ((~missing & ~held).sum(0) >= 2)

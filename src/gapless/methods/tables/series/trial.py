@@ -10,7 +10,7 @@ from gapless.codecs.layout import Layout
 from gapless.codecs.places import Places, Placing
 from gapless.methods.linear.gaussian import fit_linear
 from gapless.methods.tables.series.calendar import MOST_KNOTS, Calendar, ramps
-from gapless.methods.tables.series.holdout import hide_like_gaps
+from gapless.methods.tables.series.holdout import hide_like_gaps, lacked_by_stretch
 from gapless.methods.tables.series.pieces import Arranged, Piece
 from gapless.methods.tables.series.smoother import WIDEST_BLOCK, Smoother
 from gapless.methods.tables.series.view import View
@@ -59,6 +59,7 @@ def _trial(rows: Arranged, view: View, run: Run) -> Trial:
     calendar = Calendar.of(y, piece.line, view.placing.dated, True)
     smoother, gaussian = Smoother.fit(layout, piece, calendar, False, TRIAL_ROUNDS, rng), of_own_rows(y, inputs, rng)
     priors, fold = smoother.priors(piece.line), rng.integers(FOLDS, size=seen.shape)
+    fold = np.where(lacked_by_stretch(~seen, piece.line), fold[piece.line.starts][piece.line.stretch], fold)
 
     def judged(masks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Each column's mean squared error, and whether it is surely lower than the Gaussian's."""
