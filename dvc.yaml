@@ -6,7 +6,7 @@ vars:
       every_stage: [&stages stages/__init__.py, &package src/gapless/__init__.py, &base src/gapless/base,
         &params src/gapless/project/params.py, &folders src/gapless/project/folders.py,
         &names src/gapless/methods/__init__.py]
-      every_model: [&model src/gapless/model.py, &method src/gapless/methods/base.py,
+      every_model: [&model src/gapless/model, &method src/gapless/methods/base.py,
         &layout src/gapless/codecs/layout.py, &domain src/gapless/codecs/domain.py,
         &store src/gapless/formats/saved, &output src/gapless/formats/output.py]
       one_kind: [&image-codec src/gapless/codecs/images, &table-codec src/gapless/codecs/table,

@@ -1,10 +1,9 @@
-"""A codec and a method, fitted together: what `Imputer`, the command and the stages all run."""
+"""A codec and a method, fitted together."""
 
 import itertools
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,10 +14,10 @@ from gapless.base.declared import Declared
 from gapless.base.errors import InputError
 from gapless.base.run import Run
 from gapless.base.threads import slices
-from gapless.base.tiling import Tiling
-from gapless.codecs.layout import Layout
-from gapless.formats.saved.store import Stored, damaged, private_file, read_store, write_store
+from gapless.formats.saved.store import damaged, private_file, read_store, write_store
 from gapless.methods.base import Assessed, Method
+from gapless.model.assembly import Data, fit_codec, new_method, refusal, require_draws, require_saving
+from gapless.model.packing import packed, unpacked
 
 if TYPE_CHECKING:
     from gapless.codecs.images.photos import PhotoCodec
@@ -29,11 +28,9 @@ if TYPE_CHECKING:
     from gapless.codecs.table.frames import FrameCodec
     from gapless.methods.tables.series.choice import Gather
 
-Data = Any  # a DataFrame, a 2-D array, a stack of images, or a list of images of different sizes
 Completion = Callable[[np.ndarray], np.ndarray]  # from a matrix with gaps to one without; it may work in place
 Shift = Mapping[Any, float]  # by column: what is added to its draws
 FILL_CELLS = 2**23  # one-hot cells given to a method at a time
-LOOKUPS = "lookups."  # begins the names of a table codec's arrays, among the method's
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Model:
         codec = fit_codec(data, declared, kind.tiling, kind.taming)
         if drawing:
             require_draws(name, codec.layout)
-        model = cls(name, codec, _method(name, codec, settings, run))
+        model = cls(name, codec, new_method(name, codec, settings, run))
         if codec.kind == "table" and (codec.declared.has_context or model.method.sequential):
             from gapless.methods.tables.series.choice import fit_in_context
 
@@ -190,109 +187,20 @@ class Model:
         """Gives the private file, if one was written. `in_one` writes a single file that holds all."""
         require_saving(self.name)
         self.require_whole("to be saved again")
-        learnt = bool(self.method.layout.levels)
-        codec, private = self.codec, np.empty(0, bool)
-        if codec.kind == "table":
-            from gapless.codecs.table.sharing import shared_codec
-
-            codec, private = shared_codec(codec)
-        whole = self._stored(self.codec, self.method.whole_state() if learnt else {})
-        shared = whole if in_one else self._stored(codec, self.method.shared_state(private) if learnt else {})
-        return write_store(path, whole, shared, overwrite)
-
-    def _stored(self, codec: Any, state: Mapping[str, np.ndarray]) -> Stored:
-        header = {
-            "method": self.name,
-            "settings": self.method.settings.model_dump(),
-            "seed": self.method.run.seed,
-            "effort": self.method.run.effort,
-            "codec": codec.model_dump(mode="json", fallback=lambda v: v.item() if hasattr(v, "item") else str(v)),
-            "options": self.options,
-            "context": self.context and self.context.model_dump(mode="json"),
-        }
-        return Stored(
-            header, {**state, **{LOOKUPS + name: each for name, each in getattr(codec, "lookups", {}).items()}}
-        )
+        return write_store(path, *packed(self, in_one), overwrite)
 
     @classmethod
     def load(cls, path: Path, device: str = "auto", progress: bool = False) -> Self:
         try:
             stored, whole = read_store(path)
-            header, arrays = stored.header, stored.arrays
-            lookups = {
-                name.removeprefix(LOOKUPS): arrays.pop(name) for name in list(arrays) if name.startswith(LOOKUPS)
-            }
-            codec = _codec_class(header["codec"]["kind"]).model_validate(header["codec"] | {"lookups": lookups})
-            run = Run(int(header["seed"]), device, float(header["effort"]), progress)
-            method = _method(header["method"], codec, header["settings"], run)
-            if context := header.get("context"):
-                from gapless.methods.tables.series.choice import restored
-
-                context, method = restored(method, codec, context)
-            method.state, absent = arrays, None if whole else private_file(path)
-            model = cls(header["method"], codec, method, header.get("options", {}), absent, context)
-            if codec.layout.levels and not arrays:
+            model = cls(**unpacked(stored, device, progress), absent=None if whole else private_file(path))
+            columns = len(model.method.layout.levels)
+            if columns and not model.method.state:
                 model.require_whole("to fill")
-            if "options" not in header:  # format 1 has no digest, so a trial shows whether its arrays fit together
-                model.complete(np.full((1, len(codec.layout.levels)), np.nan, np.float32), method.fill)
+            if "options" not in stored.header:  # format 1 has no digest, so a trial shows whether its arrays agree
+                model.complete(np.full((1, columns), np.nan, np.float32), model.method.fill)
         except InputError:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
             raise damaged(path) from error
         return model
-
-
-def fit_codec(
-    data: Data, declared: Declared | None = None, tiling: Tiling = Method.tiling, taming: bool = False
-) -> "FrameCodec | ImageCodec | PhotoCodec | TileCodec":
-    if getattr(data, "ndim", None) == 2:
-        return _codec_class("table").fit(data, declared, taming)
-    if declared and (given := declared.model_dump(exclude_defaults=True)):
-        raise InputError(f"{min(given)} is for a table's columns, and these data are images")
-    if not tiling.needed(data):
-        return _codec_class("images").fit(data)
-    return _codec_class("tiles").fit(data, tiling.side) if tiling.side else _codec_class("photos").fit(data)
-
-
-def refusal(name: str, layout: Layout, drawing: bool = False) -> str | None:
-    reason = methods.find(name).for_layout(layout).refusal(layout, drawing)
-    return reason and f"{name} {reason}"
-
-
-def suitable(names: Sequence[str], data: Data) -> list[str]:
-    """Those of the methods that take these data."""
-    codec = cache(lambda tiling: fit_codec(data, tiling=tiling))
-    return [name for name in names if not refusal(name, codec(methods.find(name).tiling).layout)]
-
-
-def require_draws(name: str, layout: Layout | None = None) -> None:
-    if layout and (reason := refusal(name, layout, drawing=True)):
-        raise InputError(reason)
-    if not methods.find(name).can_draw:
-        able = ", ".join(other for other in methods.names() if methods.find(other).can_draw)
-        raise InputError(f"{name} gives one fill and cannot draw several; these can: {able}")
-
-
-def require_saving(name: str) -> None:
-    if not methods.find(name).can_save:
-        raise InputError(f"{name} cannot be saved as plain arrays, and a saved imputer runs no code; use pickle for it")
-
-
-def _codec_class(kind: str) -> Any:
-    if kind == "table":
-        from gapless.codecs.table.frames import FrameCodec  # pandas, which images do without
-
-        return FrameCodec
-    from gapless.codecs.images.photos import PhotoCodec
-    from gapless.codecs.images.stack import ImageCodec
-    from gapless.codecs.images.tiles import TileCodec
-
-    return {"images": ImageCodec, "photos": PhotoCodec, "tiles": TileCodec}[kind]
-
-
-def _method(name: str, codec: Any, settings: Mapping[str, Any] | None, run: Run) -> Method[Any]:
-    layout = codec.layout
-    if reason := refusal(name, layout):
-        raise InputError(reason)
-    kind = methods.find(name).for_layout(layout)
-    return kind(layout, kind.schema.check(settings, name), run)
