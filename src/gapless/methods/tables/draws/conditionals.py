@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from gapless.methods.tables.draws.amounts import NODE_WEIGHTS, NODES, Amount, Count
-from gapless.methods.tables.draws.families import ADDED_COST, Family, choose_family
+from gapless.methods.tables.draws.families import Family, choose_family
 from gapless.methods.tables.draws.hazards import Hazard, Pair, find_pairs
 from gapless.methods.tables.draws.rows import Rows, View
 
@@ -22,7 +22,7 @@ TRIALS = 10  # values among which a gap's next one is chosen
 # Trials' correlations with the present value: fresh ones cross between modes, and near ones get into a tail or a peak.
 NEARNESSES = np.array([0.0, 0.0, 0.7, 0.95])
 LEAST_STRENGTH = 10  # an outcome's terms in the column need this sum of t², or it says too little to matter
-BENEFIT = 2  # in log-likelihood: a tie goes to a curved outcome, and against one that is a plain line
+OUTCOME_COST, CURVE_BENEFIT = 2, 8  # in log-likelihood
 NEAR_MISS = 12  # in log-likelihood: an outcome that loses by less may still win beside a second
 MOST_JUDGED = 1_000  # rows
 Outcome = Family | Hazard
@@ -151,13 +151,7 @@ class Planner:
         column = conditional.own.column
         view, span = View(self.rows, self.rows.observed(column).rows[:MOST_JUDGED]), self.rows.columns.spans[column]
         cost = conditional.own.cost + sum(_cost(each, span) for each in conditional.outcomes)
-        if conditional.outcomes:
-            first = conditional.outcomes[0]
-            curved = _strengths(first, span)[1] or not (
-                _plain(first, alone=True) and _plain(conditional.own, alone=True)
-            )
-            cost -= BENEFIT * (1 + bool(curved) + 2 * isinstance(first, Hazard))
-        return conditional.score(view) - cost
+        return conditional.score(view) - cost + _benefit(conditional, span)
 
     @cached_property
     def _pairs(self) -> list[Pair]:
@@ -197,9 +191,22 @@ def _strengths(family: Outcome, span: range) -> tuple[float, float]:
 
 
 def _cost(outcome: Outcome, span: range) -> float:
-    return BENEFIT + sum(
-        np.where(each.added, ADDED_COST, 1) @ each.terms.involving(span) for each in outcome.regressions
-    )
+    return OUTCOME_COST + sum(each.terms.involving(span).sum() for each in outcome.regressions)
+
+
+def _benefit(conditional: Conditional, span: range) -> float:
+    """Of the doubt. Where both fit the observed rows alike, a clear curve carries better to the rows with gaps."""
+    if not conditional.outcomes:
+        return 0
+    first = conditional.outcomes[0]
+    if isinstance(first, Hazard):
+        return CURVE_BENEFIT
+    # A regression that runs the wrong way round shows curves too, but needs unequal or odd noise as well.
+    tidy = not (isinstance(first.rest, Amount) and (first.rest.variance or first.rest.shape))
+    if tidy and _strengths(first, span)[1] > 2 * LEAST_STRENGTH:
+        return CURVE_BENEFIT
+    plain = _plain(first, alone=True) and _plain(conditional.own, alone=True) and not _strengths(first, span)[1]
+    return 0 if plain else CURVE_BENEFIT / 2
 
 
 def _plain(family: Outcome, alone: bool = False) -> bool:
