@@ -50,7 +50,7 @@ def mice(tables: Sequence[pd.DataFrame], copies: int, method: str = "default") -
         script.write_text(SCRIPT)
         for table, path in zip(typed, paths, strict=True):
             _coded(table).to_csv(path, index=False)
-        command = ["Rscript", script, method, str(copies), *paths]
+        command = ["Rscript", str(script), method, str(copies), *map(str, paths)]
         seconds = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
         return [
             Drawn([_decoded(each, table) for each in np.split(pd.read_csv(path).to_numpy(float), copies)], float(spent))

@@ -63,7 +63,7 @@ def _read(fit: Any) -> tuple[dict[Any, float], np.ndarray, float]:
     elif hasattr(fit, "variance_matrix_"):  # lifelines; as in R, a survival model's sample is its events
         estimates, covariance, names = fit.params_, fit.variance_matrix_, None
         events = getattr(fit, "event_observed", None)
-        freedom = None if events is None else max(1, np.count_nonzero(events) - len(estimates))
+        freedom = None if events is None else max(1, int(np.count_nonzero(events)) - len(estimates))
     else:
         raise InputError(
             f"pool takes fitted statsmodels or lifelines models, or estimates and their variances; "

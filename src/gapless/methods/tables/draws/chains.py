@@ -8,19 +8,17 @@ import numpy as np
 from gapless.base.progress import progress
 from gapless.base.run import Run
 from gapless.methods.tables.draws.conditionals import Conditional, Planner
-from gapless.methods.tables.draws.families import choose_family
+from gapless.methods.tables.draws.families import choose_family, kinds_of
 from gapless.methods.tables.draws.rows import Columns, Rows
 from gapless.methods.tables.draws.ties import Ties
 
 CHAINS = 5
 LAP = 2  # sweeps between two moves of the tied columns, and between two states that are kept
 FEWEST_LAPS = 6  # that are watched for agreement
-MOST_LAPS, WORK = 90, 3e6  # and no more laps than make this many cells, if that leaves twice the fewest
+MOST_LAPS, WORK = 60, 6e5  # and no more laps than make this many cells, if that leaves twice the fewest
 AGREED = 1.2  # R-hat; Gelman and Rubin's bound for short chains, here on the worst of all the traces
-NEGLIGIBLE = 0.1  # of the sampling variance of a column's mean: chains that differ by less change no analysis
-ROUNDS = 2  # of choosing the models
+NEGLIGIBLE = 0.2  # of the sampling variance of a column's mean: chains that differ by less change no analysis
 PLANNING_ROWS = 5_000
-OUTCOME_WORK = 3e5  # cells; in larger tables one outcome is tried for a column, not two
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,7 @@ class Chains:
         self.watched = sorted({step.column for step in self.steps})
         self.history: list[np.ndarray] = []
         self.ties: Ties | None = None
+        self.conditionals: dict[Step, Conditional] = {}
         self._plan(run)
         self.planned = len(self.history)
         most = int(np.clip(WORK / values.size, 2 * FEWEST_LAPS, MOST_LAPS))
@@ -95,28 +94,22 @@ class Chains:
 
     def _plan(self, run: Run) -> None:
         """Straight lines first. Their draws flatten curves, so the models are chosen again from better draws."""
-        planner = self.planner()
-        self.conditionals = {
-            step: Conditional(
-                choose_family(planner.rows.observed(step.column), step.column, step.without, curved=False)
-            )
-            for step in self.steps
-        }
+        rows = self.sample()
+        for step in self.steps:
+            kinds = kinds_of(rows.columns.variables[step.column])[:1]
+            family = choose_family(rows.observed(step.column), step.column, step.without, kinds, curved=False)
+            self.conditionals[step] = Conditional(family)
         self.lap()
-        for _ in progress(range(ROUNDS), "choosing the models", run.progress):
+        for quick in True, False:
             self.lap()
-            self.plan = self.planner()
-            self.conditionals = {step: self.plan.conditional(step.column, step.without) for step in self.steps}
-            self.ties = Ties.find(self.plan.rows, self.related)
-            if not any(each.outcomes for each in self.conditionals.values()) and self._straight():
-                break
+            self.planner = Planner(self.sample(), quick)
+            for step in progress(self.steps, "choosing the models", run.progress):
+                self.conditionals[step] = self.planner.conditional(step.column, step.without)
+            self.ties = Ties.find(self.planner.rows, self.related)
 
-    def _straight(self) -> bool:
-        return not any(each.added.any() for model in self.conditionals.values() for each in model.own.regressions)
-
-    def planner(self) -> Planner:
-        rows = self.rows.first_chain(self.rng.permutation(self.rows.missing.shape[1])[:PLANNING_ROWS])
-        return Planner(rows, 2 if rows.features.size < OUTCOME_WORK else 1)
+    def sample(self) -> Rows:
+        """The first chain's rows as they stand, in random order, and not too many."""
+        return self.rows.first_chain(self.rng.permutation(self.rows.missing.shape[1])[:PLANNING_ROWS])
 
     def lap(self) -> None:
         rows, rng = self.rows, self.rng

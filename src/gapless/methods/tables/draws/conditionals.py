@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from gapless.methods.tables.draws.amounts import NODE_WEIGHTS, NODES, Amount, Count
-from gapless.methods.tables.draws.families import Family, choose_family
+from gapless.methods.tables.draws.families import Family, Kind, choose_family, kinds_of
 from gapless.methods.tables.draws.hazards import Hazard, Pair, find_pairs
 from gapless.methods.tables.draws.rows import Rows, View
 
@@ -24,6 +24,7 @@ NEARNESSES = np.array([0.0, 0.0, 0.7, 0.95])
 LEAST_STRENGTH = 10  # an outcome's terms in the column need this sum of t², or it says too little to matter
 OUTCOME_COST, CURVE_BENEFIT = 2, 8  # in log-likelihood
 NEAR_MISS = 12  # in log-likelihood: an outcome that loses by less may still win beside a second
+OUTCOME_WORK = 3e5  # features times rows; in a larger table one outcome is tried for a column, not two
 MOST_JUDGED = 1_000  # rows
 Outcome = Family | Hazard
 
@@ -102,8 +103,9 @@ class Planner:
     """Chooses conditionals from one chain's completed rows."""
 
     rows: Rows
-    tries: int  # outcomes that are tried for a column
+    quick: bool = False  # a first round: each column's likeliest kind of model, and one outcome at most
     families: dict[tuple[int, frozenset[int], int | None], Family] = field(default_factory=dict)
+    chosen: dict[tuple[int, frozenset[int]], Conditional] = field(default_factory=dict)
     hazards: dict[tuple[Pair, frozenset[int]], Hazard] = field(default_factory=dict)
 
     def family(self, column: int, without: frozenset[int], beside: int | None = None) -> Family:
@@ -114,10 +116,29 @@ class Planner:
         """
         if (key := (column, without, beside)) not in self.families:
             view = self.rows.observed(column) if beside is None else self.rows.observed(column, beside)
-            self.families[key] = choose_family(view, column, without)
+            self.families[key] = choose_family(view, column, without, self._kinds(*key))
         return self.families[key]
 
+    def _kinds(self, column: int, without: frozenset[int], beside: int | None) -> list[Kind]:
+        """All compete in the regression on everything else. With less, a column may be nearer its marginal shape."""
+        kinds = kinds_of(self.rows.columns.variables[column])
+        if self.quick or len(kinds) == 1:
+            return kinds[:1]
+        if not without and beside is None:
+            return kinds
+        best = self.family(column, frozenset()).kind
+        return [best] if beside is not None or best not in kinds[1:2] else kinds[:2]
+
+    @property
+    def tries(self) -> int:
+        return 1 if self.quick or self.rows.features.size > OUTCOME_WORK else 2
+
     def conditional(self, column: int, without: frozenset[int]) -> Conditional:
+        if (column, without) not in self.chosen:
+            self.chosen[column, without] = self._best(column, without)
+        return self.chosen[column, without]
+
+    def _best(self, column: int, without: frozenset[int]) -> Conditional:
         """The best by penalised likelihood: the direct regression, or one outcome, and then perhaps a second."""
         direct = Conditional(self.family(column, without))
         ranks = self._candidates(direct.own, without)

@@ -5,12 +5,14 @@ for each level but the last (for an ordered one this is the continuation-ratio m
 (the two-part model), and a plain measurement has none.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
+from gapless.codecs.domain import Scale
 from gapless.methods.tables.draws.amounts import SHAPE_COST, Amount, Count, Shares
 from gapless.methods.tables.draws.regression import Regression, logit
 from gapless.methods.tables.draws.rows import View
@@ -23,6 +25,7 @@ FEWEST_AMOUNTS = 8  # distinct values that are needed beside the spikes, to fit 
 HIGHEST_COUNT = 150  # beyond it, counts are as good as continuous
 ADDED_COST = 2.5  # in log-likelihood, for a term that was chosen from many; any other costs 1, as in Akaike's criterion
 LOGARITHM_COST = 2  # so that a column stays on its own scale when in doubt
+Kind = Scale | Literal["listed", "count"]  # an amount on this scale, a question for each value, or a count
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,12 @@ class Family:
     @property
     def regressions(self) -> list[Regression]:
         return [*self.questions, *self.rest.regressions]
+
+    @property
+    def kind(self) -> Kind:
+        return (
+            self.rest.scale if isinstance(self.rest, Amount) else "count" if isinstance(self.rest, Count) else "listed"
+        )
 
     @property
     def cost(self) -> float:
@@ -82,32 +91,38 @@ class Family:
         return total + left * self.rest.log_chance(view, values)
 
 
-def choose_family(view: View, column: int, without: Collection[int], curved: bool = True) -> Family:
-    """The best by penalised likelihood, of those that suit the column. `curved=False` is a quick first guess."""
-    families = _candidates(view, column, view.source.columns.features_without([column, *without]), curved)
-    if not curved:
-        return next(families)
-    first, *others = families
-    return max([first, *others], key=lambda each: each.log_chance(view).sum() - each.cost) if others else first
+def kinds_of(variable: Variable) -> list[Kind]:
+    """Those that suit the column, the likeliest first."""
+    distinct = len(variable.distinct)
+    few = distinct <= FEW_VALUES and variable.counts.sum() >= ROWS_PER_VALUE * distinct
+    listed = variable.label or (few and distinct <= 4) or (len(variable.spikes) and distinct < FEWEST_AMOUNTS)
+    kinds: list[Kind] = ["listed"] if listed else [*variable.scales]
+    if few and not listed:
+        kinds.append("listed")
+    return [*kinds, "count"] if _counted(variable) else kinds
 
 
-def _candidates(view: View, column: int, features: np.ndarray, curved: bool) -> Iterator[Family]:
-    variable = view.source.columns.variables[column]
-    distinct, spikes = variable.distinct, variable.spikes
-    few = len(distinct) <= FEW_VALUES and variable.counts.sum() >= ROWS_PER_VALUE * len(distinct)
-    listed = variable.label or (few and len(distinct) <= 4) or (len(spikes) and len(distinct) < FEWEST_AMOUNTS)
-    if not listed:
-        questions, left = _ask(view, column, spikes, features, curved)
-        for scale in variable.scales:
-            if len(left.rows):
-                rest = Amount.choose(left, left.values(column), features, variable, scale, curved)
-                yield Family(column, spikes, questions, rest)
-    if listed or few or not len(left.rows):
+def choose_family(
+    view: View, column: int, without: Collection[int], kinds: Sequence[Kind], curved: bool = True
+) -> Family:
+    """The best of these kinds, by penalised likelihood. `curved=False` keeps to main effects and normal noise."""
+    features = view.source.columns.features_without([column, *without])
+    families = list(_candidates(view, column, features, kinds, curved))
+    return max(families, key=lambda each: each.log_chance(view).sum() - each.cost) if families[1:] else families[0]
+
+
+def _candidates(view: View, column: int, features: np.ndarray, kinds: Sequence[Kind], curved: bool) -> Iterator[Family]:
+    variable, scales = view.source.columns.variables[column], [kind for kind in kinds if isinstance(kind, Scale)]
+    questions, left = _ask(view, column, variable.spikes if scales else np.zeros(0), features, curved)
+    for scale in scales if len(left.rows) else ():
+        rest = Amount.choose(left, left.values(column), features, variable, scale, curved)
+        yield Family(column, variable.spikes, questions, rest)
+    if "listed" in kinds or not len(left.rows):
         asked = variable.ranked[:-1][:MOST_QUESTIONS]
-        rare = ~np.isin(distinct, asked)
-        shares = Shares(distinct[rare], variable.counts[rare] / variable.counts[rare].sum())
+        rare = ~np.isin(variable.distinct, asked)
+        shares = Shares(variable.distinct[rare], variable.counts[rare] / variable.counts[rare].sum())
         yield Family(column, asked, _ask(view, column, asked, features, curved)[0], shares)
-    if _counted(variable):
+    if "count" in kinds:
         yield Family(column, np.zeros(0), (), Count.choose(view, view.values(column), features, curved))
 
 

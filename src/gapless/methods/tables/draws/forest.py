@@ -27,7 +27,7 @@ class Forest:
         """x is (features, rows), each tree has a row of `targets`, and `odds` are the features' of being tried."""
         trees, count = targets.shape
         row, y, sizes = np.tile(np.arange(count), trees), targets.astype(np.float32).ravel(), np.full(trees, count)
-        levels, made = [], 0
+        levels, made = list[tuple[np.ndarray, ...]](), 0
         while len(sizes):
             feature, threshold, right = _splits(x, row, y, sizes, odds, rng)
             split = np.isfinite(threshold) & (len(levels) < DEEPEST)

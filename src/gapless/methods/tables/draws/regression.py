@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -54,13 +55,20 @@ class Terms:
 
     def matrix(self, view: View) -> np.ndarray:
         """Shaped (chains, terms, rows)."""
-        x = view.take(np.concatenate([self.linear, self.pairs.ravel()]))
         if not len(self.pairs):
-            return x
-        start, (low, high) = len(self.linear), self.bounds.reshape(2, -1, 1)
-        factors = np.minimum(np.maximum(x[:, start:], low), high)
-        np.multiply(factors[:, ::2], factors[:, 1::2], out=x[:, start : start + len(self.pairs)])
-        return x[:, : start + len(self.pairs)]
+            return view.take(self.linear)
+        features, places = self._needed
+        values, start = view.take(features), len(self.linear)
+        x, (low, high) = values.take(places[: start + len(self.pairs)], 1), self.bounds[..., None]
+        for side, factors in enumerate((x[:, start:], second := values.take(places[start + len(self.pairs) :], 1))):
+            np.minimum(np.maximum(factors, low[:, side], out=factors), high[:, side], out=factors)
+        x[:, start:] *= second
+        return x
+
+    @cached_property
+    def _needed(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature once, and where among those the linear terms, the first factors and the second ones are."""
+        return np.unique(np.concatenate([self.linear, *self.pairs.T]), return_inverse=True)
 
     def involving(self, span: range) -> np.ndarray:
         linear, pairs = ((span.start <= each) & (each < span.stop) for each in (self.linear, self.pairs))

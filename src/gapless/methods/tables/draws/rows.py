@@ -72,7 +72,7 @@ class Rows:
 
     def observed(self, *columns: int) -> "View":
         """A sample may hold none of a column's values; then its starting values stand in for them."""
-        seen = ~self.missing[list(columns)].any(0)
+        seen = self.missing[list(columns)].sum(0) == 0
         return self.view(seen) if seen.any() else self.all()
 
 

@@ -42,7 +42,7 @@ class Sampler:
         self.x = x
         self.chains = Chains(self.columns, self.columns.decode(x), layout.relations, run)
         self.models: dict[Step, tuple[Conditional, Donors | None]] = {}
-        self._planner = self.chains.planner()
+        self._settled = self.chains.sample()
         self._drawn: dict[int, Parameters] = {}
         self._lock = threading.Lock()
 
@@ -69,10 +69,10 @@ class Sampler:
     def model(self, step: Step) -> tuple[Conditional, Donors | None]:
         """How these gaps are drawn. For a column that was complete, it is chosen when new rows first need it."""
         if step not in self.models:
-            plan = self.chains.plan if step in self.chains.conditionals else self._planner
+            plan = self.chains.planner
             conditional, guide = plan.conditional(step.column, step.without), plan.family(step.column, step.without)
             rng = self.run.rng("donors", str(step))
-            self.models[step] = conditional, choose_donors(self._planner.rows, guide, conditional, step.without, rng)
+            self.models[step] = conditional, choose_donors(self._settled, guide, conditional, step.without, rng)
         return self.models[step]
 
     def _places(self, holed: np.ndarray) -> np.ndarray | None:

@@ -153,7 +153,7 @@ def _shortlist(task: Task, fit: Fit) -> tuple[np.ndarray, float]:
             owner = task.view.source.columns.owner
             weight = np.bincount(owner[fit.terms.linear[1:]], fit.strength[1:], owner[-1] + 1)
             factors = factors[np.argsort(-weight[owner[factors]], kind="stable")[:MOST_FACTORS]]
-        pairs, count = _best_products(task.view.take(factors)[0], factors, fit), len(factors) * (len(factors) + 1) / 2
+        pairs, count = _best_products(task.view.take(factors)[0], factors, fit), len(factors) * (len(factors) + 1) // 2
     if len(alone) > SHORTLIST:
         alone = alone[_best(task.view.take(alone)[0], fit)]
     alone = np.column_stack([alone, np.full(len(alone), CONSTANT)])
