@@ -26,8 +26,10 @@ from gapless.methods.tables.draws.variables import Variable
 
 NODES = np.linspace(-4, 4, 33)  # normal scores, for integrals
 NODE_WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
-KNOTS = np.array([-2.0, -1.3, -0.65, 0.0, 0.65, 1.3, 2.0])  # normal scores at which the noise's shape may bend
-SHAPE_COST = 12  # in log-likelihood; normal noise gains so much by chance less than once in a thousand times
+KNOTS = np.array(
+    [-3.1, -2.6, -2, -1.3, -0.65, 0, 0.65, 1.3, 2, 2.6, 3.1]
+)  # normal scores where the noise's shape bends
+SHAPE_COST = 13  # in log-likelihood; normal noise gains so much by chance less than once in a thousand times
 NOISE_RANGE = 3.5  # a row's log variance stays so near the average
 FARTHEST = 3  # a draw lies at most so many observed ranges beyond that range
 
@@ -41,8 +43,8 @@ class Shape:
 
     @classmethod
     def of(cls, residuals: np.ndarray) -> "Shape":
-        edge = max(-ndtri(0.5 / len(residuals)), KNOTS[-1] + 0.3)
-        scores = np.r_[-edge, KNOTS, edge]
+        edge = -ndtri(0.5 / len(residuals))
+        scores = np.concatenate([[-edge], KNOTS[np.abs(KNOTS) < edge - 0.3], [edge]])
         ordered = np.sort(residuals)
         noise = ordered[np.rint(ndtr(scores) * (len(ordered) - 1)).astype(int)] + 0.01 * scores
         scores, noise = np.r_[-edge - 50, scores, edge + 50], np.r_[noise[0] - 50, noise, noise[-1] + 50]
@@ -148,12 +150,12 @@ class Amount:
         return self.value(mean + deviation * noise)
 
     def value(self, scaled: np.ndarray) -> np.ndarray:
-        """Back in the column's units. Past twice the observed range, a logarithmic scale goes on as a line."""
+        """Back in the column's units. Half a range past the observed one, a logarithmic scale goes on as a line."""
         least, most = self.variable.distinct[[0, -1]]
         values, reach = self.scale.decode(scaled), most - least
         if self.scale.knee:
-            far = np.log(np.maximum(np.abs(values - least) / (2 * reach), 1))
-            values = np.where(far > 0, least + np.sign(values - least) * 2 * reach * (1 + far), values)
+            far = np.log(np.maximum(np.abs(values - least) / (1.5 * reach), 1))
+            values = np.where(far > 0, least + np.sign(values - least) * 1.5 * reach * (1 + far), values)
         return np.minimum(np.maximum(values, least - FARTHEST * reach), most + FARTHEST * reach)
 
     def log_chance(self, view: View, values: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ LEAST_STRENGTH = 10  # an outcome's terms in the column need this sum of t², or
 OUTCOME_COST, CURVE_BENEFIT = 2, 8  # in log-likelihood
 NEAR_MISS = 12  # in log-likelihood: an outcome that loses by less may still win beside a second
 OUTCOME_WORK = 3e5  # features times rows; in a larger table one outcome is tried for a column, not two
+MOST_UNLIKE = 0.25  # with more of the gaps in unknown territory, a model that learns from drawn values would drift
 MOST_JUDGED = 1_000  # rows
 Outcome = Family | Hazard
 
@@ -141,6 +142,8 @@ class Planner:
     def _best(self, column: int, without: frozenset[int]) -> Conditional:
         """The best by penalised likelihood: the direct regression, or one outcome, and then perhaps a second."""
         direct = Conditional(self.family(column, without))
+        if self._unlike(column) > MOST_UNLIKE:
+            return direct
         ranks = self._candidates(direct.own, without)
         tried = [self._with(direct, other, without) for other in _first(ranks, self.tries)]
         for hazard in self._hazards(column, without):
@@ -156,6 +159,15 @@ class Planner:
                 both = self._with(best, other, without)
                 merits[both] = self._merit(both)
         return max(merits, key=merits.__getitem__)
+
+    def _unlike(self, column: int) -> float:
+        """The share of the column's gaps whose rows lie well beyond all that have a value, in some other column."""
+        gaps, values = self.rows.missing[column], self.rows.values[0]
+        if gaps.all() or not gaps.any():
+            return 0
+        low, high = values[:, ~gaps].min(1, keepdims=True), values[:, ~gaps].max(1, keepdims=True)
+        beyond = np.abs(values[:, gaps] - (low + high) / 2) > 0.6 * (high - low)
+        return float((beyond & ~self.rows.missing[:, gaps]).any(0).mean())
 
     def _with(self, conditional: Conditional, other: int, without: frozenset[int]) -> Conditional:
         column, left_out = conditional.own.column, without.union(*(each.columns for each in conditional.outcomes))
@@ -221,7 +233,7 @@ def _benefit(conditional: Conditional, span: range) -> float:
         return 0
     first = conditional.outcomes[0]
     if isinstance(first, Hazard):
-        return CURVE_BENEFIT
+        return CURVE_BENEFIT * 3 / 4
     # A regression that runs the wrong way round shows curves too, but needs unequal or odd noise as well.
     tidy = not (isinstance(first.rest, Amount) and (first.rest.variance or first.rest.shape))
     if tidy and _strengths(first, span)[1] > 2 * LEAST_STRENGTH:

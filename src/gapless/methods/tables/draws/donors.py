@@ -5,6 +5,7 @@ other columns and on the regressions' predictions, say which observed rows are l
 value, or its residual added to the row's own prediction.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from gapless.methods.tables.draws.amounts import Amount
 from gapless.methods.tables.draws.conditionals import Conditional, pick
 from gapless.methods.tables.draws.families import Family
 from gapless.methods.tables.draws.forest import Forest
-from gapless.methods.tables.draws.rows import Rows, View
+from gapless.methods.tables.draws.rows import Columns, Rows, View
 from gapless.methods.tables.draws.variables import Role
 
 TRIAL_TREES, TREES = 6, 16
@@ -25,6 +26,8 @@ MARGIN = 0.03  # of the range of the donors' predictions
 TOLERANCE = 1.03  # so much farther off, more donors are still preferred to fewer, and residuals to values
 FEWEST_ROWS, MOST_ROWS = 40, 8_000
 HELD_OUT, MOST_HELD_OUT = 0.3, 800
+FEWEST_CONTESTS = 5
+OVERSHOOT = 4  # draws above the highest observed value, if all were drawn again; a true model gives about one
 LEAST_GAIN, EVIDENCE = 0.04, 2  # donors must come this share nearer than the regressions, and so many standard errors
 
 
@@ -64,31 +67,73 @@ class Donors:
         return np.where(np.isnan(residuals), self.values[donors], moved)
 
 
-def choose_donors(
-    rows: Rows, guide: Family, rival: Conditional, without: frozenset[int], rng: np.random.Generator
-) -> Donors | None:
-    """`rows` is one chain, in random order. None if the rival does about as well on rows that the trees did not see."""
-    view = rows.view(~rows.missing[guide.column])
-    view, features = View(rows, view.rows[:MOST_ROWS]), rows.columns.features_without([guide.column, *without])
-    ordered = np.array([bool(variable.order) for variable in rows.columns.variables])[rows.columns.owner[features]]
-    roles = rows.columns.roles[features]
-    features = features[(roles == Role.MAIN) | (ordered & (roles == Role.OTHER))]
-    if len(view.rows) < FEWEST_ROWS or not len(features) or not guide.regressions:
-        return None
-    held = min(MOST_HELD_OUT, int(HELD_OUT * len(view.rows)))
-    trial, probes = _grow(view, guide, features, TRIAL_TREES, held, rng), View(rows, view.rows[:held])
-    trials = rival.own.quantile(probes, rng.standard_normal((1, held, RIVAL_TRIALS)))
-    to_beat = _distances(probes, guide.column, trials[0], rival.log_weights(probes, trials))[0]
-    donors, shared = trial.candidates(trial.leaves[:held], rng)
-    log_weights = np.multiply.outer(SHARPNESSES, np.log(shared)) - 100 * (donors == np.arange(held)[:, None])
-    kinds = [trial] if trial.residuals is None else [trial, replace(trial, residuals=None)]
-    losses = np.array([_distances(probes, guide.column, k.given(probes, donors), log_weights) for k in kinds])
-    kind, sharpness = np.unravel_index((losses.mean(2) <= TOLERANCE * losses.mean(2).min()).argmax(), losses.shape[:2])
-    gain = to_beat - losses[kind, sharpness]
-    if gain.mean() <= LEAST_GAIN * to_beat.mean() + EVIDENCE * gain.std() / held**0.5:
-        return None
-    final = _grow(view, guide, features, TREES, 0, rng)
-    return replace(final, residuals=None if kind else final.residuals, sharpness=SHARPNESSES[sharpness])
+@dataclass(frozen=True)
+class Contest:
+    """Donors against a column's conditional, on observed values that the trees did not see."""
+
+    view: View
+    guide: Family
+    features: np.ndarray
+    by_value: bool
+    sharpness: int
+    gain: float  # how much nearer the donors came, as a share
+    error: float  # its standard error
+    overshoots: bool  # whether the conditional's upper tail is far too long
+
+    @property
+    def skewed(self) -> bool:
+        return self.view.source.columns.variables[self.guide.column].skewed
+
+    @classmethod
+    def hold(
+        cls, rows: Rows, guide: Family, rival: Conditional, without: frozenset[int], rng: np.random.Generator
+    ) -> "Contest | None":
+        """`rows` is one chain, in random order."""
+        view = View(rows, np.flatnonzero(~rows.missing[guide.column])[:MOST_ROWS])
+        features, variable = _features(rows.columns, [guide.column, *without]), rows.columns.variables[guide.column]
+        if len(view.rows) < FEWEST_ROWS or not len(features) or not guide.regressions:
+            return None
+        held = min(MOST_HELD_OUT, int(HELD_OUT * len(view.rows)))
+        trial, probes = _grow(view, guide, features, TRIAL_TREES, held, rng), View(rows, view.rows[:held])
+        draws = rival.own.quantile(probes, rng.standard_normal((1, held, RIVAL_TRIALS)))
+        odds, skewed = rival.log_weights(probes, draws), variable.skewed
+        to_beat = _averaged(_distances(probes, guide.column, draws[0]), odds)[0]
+        overshoots = skewed and _averaged(draws[0] > trial.values.max(), odds).mean() * len(view.rows) > OVERSHOOT
+        donors, shared = trial.candidates(trial.leaves[:held], rng)
+        odds = np.multiply.outer(SHARPNESSES, np.log(shared)) - 100 * (donors == np.arange(held)[:, None])
+        kinds = [replace(trial, residuals=None)]
+        if trial.residuals is not None and not overshoots:
+            kinds.insert(int(skewed), trial)
+        losses = np.array([_averaged(_distances(probes, guide.column, k.given(probes, donors)), odds) for k in kinds])
+        means = losses.mean(2)
+        kind, sharpness = np.unravel_index((means <= TOLERANCE * means.min()).argmax(), means.shape)
+        gains = (to_beat - losses[kind, sharpness]) / (to_beat.mean() + 1e-9)
+        choice = kinds[kind].residuals is None, SHARPNESSES[sharpness]
+        return cls(view, guide, features, *choice, gains.mean(), gains.std() / held**0.5 + 1e-9, bool(overshoots))
+
+    def winner(self, favoured: bool, rng: np.random.Generator) -> Donors | None:
+        """Where donors are `favoured` in the whole table, it is the regressions that need the evidence."""
+        needed = -self.error if favoured else LEAST_GAIN + EVIDENCE * self.error
+        wild = self.overshoots or (favoured and self.skewed)  # a rare huge draw hardly shows in a contest
+        if self.gain <= needed and not wild:
+            return None
+        donors = _grow(self.view, self.guide, self.features, TREES, 0, rng)
+        if wild and len(self.guide.asked):
+            donors = replace(donors, reach=(-np.inf, np.inf))
+        return replace(donors, residuals=None if self.by_value or wild else donors.residuals, sharpness=self.sharpness)
+
+
+def favours_donors(contests: Sequence[Contest]) -> bool:
+    """One column's contest is often too small to decide, but many that lean the same way are not."""
+    scores = np.clip([each.gain / each.error for each in contests], -EVIDENCE, EVIDENCE)
+    return len(scores) >= FEWEST_CONTESTS and bool(scores.sum() > EVIDENCE * len(scores) ** 0.5)
+
+
+def _features(columns: Columns, without: list[int]) -> np.ndarray:
+    """The main effects, and each ordered label's rank."""
+    features = columns.features_without(without)
+    roles = columns.roles[features]
+    return features[(roles == Role.MAIN) | ((roles == Role.OTHER) & ~columns.numeric[features])]
 
 
 def _inputs(view: View, guide: Family, features: np.ndarray) -> np.ndarray:
@@ -122,9 +167,14 @@ def _grow(view: View, guide: Family, features: np.ndarray, trees: int, held: int
     return Donors(guide, features, forest, leaves, members, starts, reach, values, residuals)
 
 
-def _distances(view: View, column: int, trials: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
-    """How far a draw lies from each row's true value on average, for each set of weights."""
+def _distances(view: View, column: int, draws: np.ndarray) -> np.ndarray:
+    """From each row's true value; for a number, on its main scale and in its own units, which analyses use."""
     variable, truth = view.source.columns.variables[column], view.values(column)[0][:, None]
-    apart = trials != truth if variable.label else np.abs(variable.score(trials) - variable.score(truth))
+    if variable.label:
+        return draws != truth
+    return np.abs(variable.score(draws) - variable.score(truth)) + np.abs(draws - truth) / variable.straight.unit
+
+
+def _averaged(values: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
     weights = np.exp(log_weights - log_weights.max(-1, keepdims=True))
-    return (weights * apart).sum(-1) / weights.sum(-1)
+    return (weights * values).sum(-1) / weights.sum(-1)

@@ -10,6 +10,8 @@ import numpy as np
 TRIED = 10  # features at each split
 SMALLEST_LEAF = 2
 DEEPEST = 24
+# Pure nodes are cut too, evenly. In large leaves, rows of the commonest value would seem alike, and be drawn too often.
+EVENNESS = 1e-7
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Forest:
 def _splits(
     x: np.ndarray, row: np.ndarray, y: np.ndarray, sizes: np.ndarray, odds: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each node's best of a few random cuts (at infinity if none helps), and which rows go right."""
+    """Each node's best of a few random cuts (at infinity if none is allowed), and which rows go right."""
     starts, nodes = sizes.cumsum() - sizes, np.arange(len(sizes))
     if len(x) <= TRIED:
         tried, values = np.broadcast_to(np.arange(len(x))[:, None], (len(x), len(sizes))), x.take(row, 1)
@@ -67,7 +69,8 @@ def _splits(
     centred = y - np.repeat((np.add.reduceat(y, starts) / sizes).astype(np.float32), sizes)
     count = np.add.reduceat(right, starts, 1, dtype=np.float32)
     allowed = (count >= SMALLEST_LEAF) & (sizes - count >= SMALLEST_LEAF)
-    gain = allowed * np.add.reduceat(right * centred, starts, 1) ** 2 / np.maximum(count * (sizes - count), 1)
+    gain = np.add.reduceat(right * centred, starts, 1) ** 2 / np.maximum(count * (sizes - count), 1)
+    gain = allowed * (gain + EVENNESS * np.minimum(count, sizes - count) / sizes)
     best = gain.argmax(0)
-    threshold = np.where(gain[best, nodes] > 1e-9, cuts[best, nodes], np.inf)
+    threshold = np.where(gain[best, nodes] > 0, cuts[best, nodes], np.inf)
     return tried[best, nodes], threshold, right[np.repeat(best, sizes), np.arange(len(row))]

@@ -11,7 +11,7 @@ from gapless.base.threads import slices
 from gapless.codecs.layout import Layout
 from gapless.methods.tables.draws.chains import CHAINS, LAP, Chains, Step, steps_for
 from gapless.methods.tables.draws.conditionals import Conditional
-from gapless.methods.tables.draws.donors import Donors, choose_donors
+from gapless.methods.tables.draws.donors import Contest, Donors, favours_donors
 from gapless.methods.tables.draws.rows import Columns, Rows
 from gapless.methods.tables.draws.ties import Ties
 from gapless.methods.tables.draws.variables import Variable
@@ -43,6 +43,8 @@ class Sampler:
         self.chains = Chains(self.columns, self.columns.decode(x), layout.relations, run)
         self.models: dict[Step, tuple[Conditional, Donors | None]] = {}
         self._settled = self.chains.sample()
+        self._contests = {step: self._contest(step) for step in self.chains.steps}
+        self._favoured = favours_donors([each for each in self._contests.values() if each])
         self._drawn: dict[int, Parameters] = {}
         self._lock = threading.Lock()
 
@@ -69,11 +71,15 @@ class Sampler:
     def model(self, step: Step) -> tuple[Conditional, Donors | None]:
         """How these gaps are drawn. For a column that was complete, it is chosen when new rows first need it."""
         if step not in self.models:
-            plan = self.chains.planner
-            conditional, guide = plan.conditional(step.column, step.without), plan.family(step.column, step.without)
-            rng = self.run.rng("donors", str(step))
-            self.models[step] = conditional, choose_donors(self._settled, guide, conditional, step.without, rng)
+            contest = self._contests[step] if step in self._contests else self._contest(step)
+            donors = contest.winner(self._favoured, self.run.rng("donors", str(step))) if contest else None
+            self.models[step] = self.chains.planner.conditional(step.column, step.without), donors
         return self.models[step]
+
+    def _contest(self, step: Step) -> Contest | None:
+        planner, rng = self.chains.planner, self.run.rng("contest", str(step))
+        guide, rival = planner.family(step.column, step.without), planner.conditional(step.column, step.without)
+        return Contest.hold(self._settled, guide, rival, step.without, rng)
 
     def _places(self, holed: np.ndarray) -> np.ndarray | None:
         """Where these rows are among the fitted ones, if they are exactly those with gaps, in whatever order."""

@@ -100,6 +100,10 @@ class Variable:
         heavy = self.domain is not None and self.domain.scale.knee is not None
         return (self.logarithmic, self.straight) if skewed or heavy else (self.straight, self.logarithmic)
 
+    @property
+    def skewed(self) -> bool:
+        return not self.label and self.scales[0].knee is not None
+
     @cached_property
     def marked(self) -> tuple[np.ndarray, np.ndarray]:
         """The values that have an indicator, and their shares."""
