@@ -156,7 +156,10 @@ class Amount:
         if self.scale.knee:
             far = np.log(np.maximum(np.abs(values - least) / (1.5 * reach), 1))
             values = np.where(far > 0, least + np.sign(values - least) * 1.5 * reach * (1 + far), values)
-        return np.minimum(np.maximum(values, least - FARTHEST * reach), most + FARTHEST * reach)
+        lowest = least - FARTHEST * reach
+        if self.scale.knee and least > 0 and self.variable.domain:  # a positive column is not rounded down to zero
+            lowest = min(least, max(self.variable.domain.grid, least / 20))
+        return np.minimum(np.maximum(values, lowest), most + FARTHEST * reach)
 
     def log_chance(self, view: View, values: np.ndarray) -> np.ndarray:
         """With trials in the view, only up to a term that is the same for all of a row's."""

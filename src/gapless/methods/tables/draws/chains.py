@@ -7,8 +7,9 @@ import numpy as np
 
 from gapless.base.progress import progress
 from gapless.base.run import Run
-from gapless.methods.tables.draws.conditionals import Conditional, Planner
+from gapless.methods.tables.draws.conditionals import Conditional
 from gapless.methods.tables.draws.families import choose_family, kinds_of
+from gapless.methods.tables.draws.planning import Planner
 from gapless.methods.tables.draws.rows import Columns, Rows
 from gapless.methods.tables.draws.ties import Ties
 

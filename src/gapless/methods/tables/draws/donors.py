@@ -109,7 +109,8 @@ class Contest:
         kind, sharpness = np.unravel_index((means <= TOLERANCE * means.min()).argmax(), means.shape)
         gains = (to_beat - losses[kind, sharpness]) / (to_beat.mean() + 1e-9)
         choice = kinds[kind].residuals is None, SHARPNESSES[sharpness]
-        return cls(view, guide, features, *choice, gains.mean(), gains.std() / held**0.5 + 1e-9, bool(overshoots))
+        error = gains.std() / max(1, held - 12) ** 0.5 + 1e-9  # a few gains are skewed, and understate it
+        return cls(view, guide, features, *choice, gains.mean(), error, bool(overshoots))
 
     def winner(self, favoured: bool, rng: np.random.Generator) -> Donors | None:
         """Where donors are `favoured` in the whole table, it is the regressions that need the evidence."""
