@@ -159,7 +159,8 @@ def _benefit(conditional: Conditional, span: range) -> float:
     if tidy and _strengths(first, span)[1] > 2 * LEAST_STRENGTH:
         return CURVE_BENEFIT
     plain = _plain(first, alone=True) and _plain(conditional.own, alone=True) and not _strengths(first, span)[1]
-    return 0 if plain else CURVE_BENEFIT / 2
+    nested = len(conditional.own.questions) > 1 and isinstance(first.rest, Amount)  # no line fits a later question
+    return 0 if plain and not nested else CURVE_BENEFIT / 2
 
 
 def _plain(family: Outcome, alone: bool = False) -> bool:
