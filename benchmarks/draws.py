@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,15 +52,18 @@ def theirs(process: Process, seeds: range) -> Outcomes:
     return [pooled(process, each.copies) for each in r_mice.mice([holed(process, seed) for seed in seeds], COPIES)]
 
 
-def batch(work: Callable[[Process, range], Outcomes], process: Process, keep: Path | None, seeds: range) -> Outcomes:
-    name = "-".join([work.__name__, *re.findall(r"\w+", process.name), str(seeds.start), str(seeds.stop)])
-    if keep and (path := keep / f"{name}.json").exists():
-        return list(json.loads(path.read_text()))
-    outcomes = work(process, seeds)
-    if keep:
+def kept(keep: Path | None, name: str, work: Callable[[], Any]) -> Any:
+    """The work's result, from the folder if an earlier run left it there."""
+    if keep is None:
+        return work()
+    if not (path := keep / f"{'-'.join(re.findall(r'[A-Za-z0-9]+', name))}.json").exists():
         keep.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(outcomes))
-    return outcomes
+        path.write_text(json.dumps(work()))
+    return json.loads(path.read_text())
+
+
+def batch(work: Callable[[Process, range], Outcomes], process: Process, keep: Path | None, seeds: range) -> Any:
+    return kept(keep, f"{work.__name__} {process.name} {seeds.start} {seeds.stop}", lambda: work(process, seeds))
 
 
 def figures(work: Callable[[range], Outcomes], process: Process, runs: int, jobs: int) -> list[list[str]]:

@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from sklearn.metrics import pairwise_distances_chunked
 
 from benchmarks import r_mice
-from benchmarks.draws import PAGE
+from benchmarks.draws import PAGE, kept
 from benchmarks.measure import Row, publish
 from gapless import Imputer
 
@@ -34,13 +35,21 @@ def energy(truth: pd.DataFrame, drawn: pd.DataFrame) -> float:
     return (2 * apart(true, other) - apart(true, true) - apart(other, other)) / (2 * len(truth))
 
 
-def energies(tables: dict[str, pd.DataFrame]) -> Iterator[Row]:
+def mean_energy(truth: pd.DataFrame, by_r: bool) -> float:
+    holed = [hidden(truth, seed) for seed in range(1 if truth.size > LARGE else SEEDS)]
+    if by_r:
+        drawn = [each.copies[0] for each in r_mice.mice(holed, 1, "cart")]
+    else:
+        drawn = [Imputer().fit(each).sample(each, 1)[0] for each in holed]
+    truth = truth.astype(dict.fromkeys(truth.select_dtypes("number"), float))
+    return float(np.mean([energy(truth, each) for each in drawn]))
+
+
+def energies(tables: dict[str, pd.DataFrame], keep: Path | None) -> Iterator[Row]:
     both = []
     for name, truth in tables.items():
-        holed = [hidden(truth, seed) for seed in range(1 if truth.size > LARGE else SEEDS)]
-        truth = truth.astype(dict.fromkeys(truth.select_dtypes("number"), float))
-        mine = np.mean([energy(truth, Imputer().fit(each).sample(each, 1)[0]) for each in holed])
-        cart = np.mean([energy(truth, each.copies[0]) for each in r_mice.mice(holed, 1, "cart")])
+        mine = kept(keep, f"ours energy {name}", partial(mean_energy, truth, by_r=False))
+        cart = kept(keep, f"theirs energy {name}", partial(mean_energy, truth, by_r=True))
         both.append((mine, cart))
         yield [name, f"{mine:.3f}", f"{cart:.3f}", f"{mine / cart:.2f}"]
     mine, cart = np.exp(np.log(both).mean(0))
@@ -66,11 +75,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=["energy", "speed"])
     parser.add_argument("files", type=Path, nargs="+", help="CSV files; those with gaps of their own are left out")
+    parser.add_argument("--keep", type=Path, help="a folder for energies, from which an interrupted run goes on")
     arguments = parser.parse_args()
     tables = {file.stem: pd.read_csv(file, keep_default_na=False, na_values=[""]) for file in arguments.files}
     tables = {name: table for name, table in tables.items() if table.notna().all(axis=None)}
     if arguments.measure == "energy":
-        publish(PAGE, "energy", ["Table", "gapless", "R mice, CART", "Ratio"], energies(tables), whole=True)
+        publish(
+            PAGE, "energy", ["Table", "gapless", "R mice, CART", "Ratio"], energies(tables, arguments.keep), whole=True
+        )
     else:
         publish(PAGE, "draws-speed", ["Table", "gapless", "R mice, default", "R mice, CART"], speeds(tables))
 

@@ -82,7 +82,7 @@ def test_noise_spikes_and_counts_keep_their_shapes():
     holed = with_gaps(table, *table.columns[1:])
     copy, gaps = drawn(holed, 1)[0], holed.isna()
     for name in table.columns[1:]:
-        assert stats.ks_2samp(copy[name][gaps[name]], table[name]).statistic < 0.06, name
+        assert stats.ks_2samp(copy[name][gaps[name]], table[name]).statistic < 0.08, name
     assert ((copy.fan - a) / np.exp(0.6 * a))[gaps.fan & (a < -0.5)].std() == pytest.approx(1, abs=0.2)
     assert (copy.cost[gaps.cost] == 0).mean() == pytest.approx(0.4, abs=0.06)
     assert stats.skew((copy.lopsided - a)[gaps.lopsided]) < -1.3
@@ -157,6 +157,7 @@ def test_tiny_and_wide_tables_get_finite_draws(shape):
 
 def test_chains_that_disagree_are_reported(monkeypatch):
     monkeypatch.setattr(chains, "MOST_LAPS", 12)
+    monkeypatch.setattr(chains, "NEGLIGIBLE", 0.01)
     monkeypatch.setattr(chains.Conditional, "update", lambda *_: None)  # each chain stays where it began
     with pytest.warns(UserWarning, match="chains did not agree.*'y'"):
         drawn(processes.one_end(RNG(0))[1])

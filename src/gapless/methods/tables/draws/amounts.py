@@ -157,7 +157,9 @@ class Amount:
             far = np.log(np.maximum(np.abs(values - least) / (1.5 * reach), 1))
             values = np.where(far > 0, least + np.sign(values - least) * 1.5 * reach * (1 + far), values)
         lowest = least - FARTHEST * reach
-        if self.scale.knee and least > 0 and self.variable.domain:  # a positive column is not rounded down to zero
+        if least in self.variable.spikes:  # its share is the question's to decide
+            lowest = self.variable.distinct[1]
+        elif self.scale.knee and least > 0 and self.variable.domain:  # a positive column is not rounded down to zero
             lowest = min(least, max(self.variable.domain.grid, least / 20))
         return np.minimum(np.maximum(values, lowest), most + FARTHEST * reach)
 

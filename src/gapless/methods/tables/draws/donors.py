@@ -26,6 +26,7 @@ MARGIN = 0.03  # of the range of the donors' predictions
 TOLERANCE = 1.03  # so much farther off, more donors are still preferred to fewer, and residuals to values
 FEWEST_ROWS, MOST_ROWS = 40, 8_000
 HELD_OUT, MOST_HELD_OUT = 0.3, 800
+EXACT = 0.01  # standard deviations; a regression that comes far nearer than this leaves nothing to gain
 FEWEST_CONTESTS = 5
 OVERSHOOT = 4  # draws above the highest observed value, if all were drawn again; a true model gives about one
 LEAST_GAIN, EVIDENCE = 0.04, 2  # donors must come this share nearer than the regressions, and so many standard errors
@@ -63,7 +64,9 @@ class Donors:
         if self.residuals is None or not isinstance(rest := self.guide.rest, Amount):
             return self.values[donors]
         (mean, deviation), residuals = rest.moments(view), self.residuals[donors]
-        moved = rest.value(mean + deviation * residuals)[0].clip(self.values.min(), self.values.max())
+        moved = rest.value(mean + deviation * residuals)[0]
+        if rest.scale.knee:  # where a residual multiplies, one from a small row can make a large row huge
+            moved = moved.clip(self.values.min(), self.values.max())
         return np.where(np.isnan(residuals), self.values[donors], moved)
 
 
@@ -107,7 +110,7 @@ class Contest:
         losses = np.array([_averaged(_distances(probes, guide.column, k.given(probes, donors)), odds) for k in kinds])
         means = losses.mean(2)
         kind, sharpness = np.unravel_index((means <= TOLERANCE * means.min()).argmax(), means.shape)
-        gains = (to_beat - losses[kind, sharpness]) / (to_beat.mean() + 1e-9)
+        gains = (to_beat - losses[kind, sharpness]) / (to_beat.mean() + EXACT)
         choice = kinds[kind].residuals is None, SHARPNESSES[sharpness]
         error = gains.std() / max(1, held - 12) ** 0.5 + 1e-9  # a few gains are skewed, and understate it
         return cls(view, guide, features, *choice, gains.mean(), error, bool(overshoots))
