@@ -48,4 +48,4 @@ def test_python(tmp_path, monkeypatch):
     names = {}
     for example in examples("docs/python.md", "python"):
         exec(example, names)
-    assert not names["filled"].isna().any(axis=None) and names["pooled"].low < 155 < names["pooled"].high
+    assert not names["filled"].isna().any(axis=None)

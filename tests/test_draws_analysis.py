@@ -1,5 +1,6 @@
 """Around the draws: diagnostics, sensitivity, and the command's options."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,8 +12,9 @@ import statsmodels.formula.api as smf
 from benchmarks import analyses, processes, r_mice
 from gapless import Imputer, InputError, diagnose, pool, tipping_point
 from gapless.methods.tables.draws import chains
-from tests.conftest import people, refused
+from tests.conftest import ROOT, people, refused
 from tests.test_compare import BROWSER, LABEL, NAME
+from tests.test_docs import examples
 
 
 def test_diagnostics_find_the_rows_beyond_the_observed_ones():
@@ -69,7 +71,7 @@ def write_people():
 
 def test_the_stacked_file_holds_the_table_and_then_its_copies(gapless, monkeypatch):
     holed = write_people()
-    monkeypatch.setattr("gapless.formats.table.delimited.CHUNK_CELLS", 300, raising=False)
+    monkeypatch.setattr("gapless.formats.table.delimited.CHUNK_CHARACTERS", 5000)
     assert gapless("fill", "in.csv", "-o", "long.csv", "--draws", 3, "--long")[0] == 0
     assert gapless("fill", "in.csv", "-o", "out.csv", "--draws", 3)[0] == 0
     blocks = [block for _, block in pd.read_csv("long.csv").groupby(".imp", sort=False)]
@@ -141,3 +143,14 @@ def test_the_page_fits_a_phone_and_keeps_text_as_text(gapless):
             assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.locator("script, img").count() == 0 and NAME in page.inner_text("body")
         assert page.locator("polyline").count() == 2 * 5 * page.locator(".card:has(svg)").count() > 0
+
+
+def test_the_manuals_analysis(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "data/sample", "data/sample", ignore=shutil.ignore_patterns("*.npz"))
+    names = {}
+    for example in examples("docs/multiple-imputation.md", "python"):
+        exec(example, names)
+    table = names["pooled"].summary()
+    assert table.estimate["glucose"] == pytest.approx(0.036, abs=0.003) and table.p_value["insulin"] > 0.2
+    assert table.fmi["insulin"] > 0.3 > table.fmi["age"] and names["tipping"].shift is not None

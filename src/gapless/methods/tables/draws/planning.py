@@ -51,8 +51,12 @@ class Planner:
         return [best] if beside is not None or best not in kinds[1:2] else kinds[:2]
 
     @property
+    def large(self) -> bool:
+        return self.rows.features.size > OUTCOME_WORK
+
+    @property
     def tries(self) -> int:
-        return 1 if self.quick or self.rows.features.size > OUTCOME_WORK else 2
+        return 1 if self.quick or self.large else 2
 
     def conditional(self, column: int, without: frozenset[int]) -> Conditional:
         if (column, without) not in self.chosen:
@@ -122,7 +126,8 @@ class Planner:
         everything = range(len(self.rows.columns.owner))
         span, plain, found = self.rows.columns.spans[own.column], _plain(own), {}
         for other in sorted(set(range(len(self.rows.missing))) - without - {own.column}):
-            linear, curved = _strengths(family := self.family(other, without), span)
+            family = self.family(other, frozenset() if self.large else without)  # or each rule would refit them all
+            linear, curved = _strengths(family, span)
             if curved or (linear > LEAST_STRENGTH and not (plain and _plain(family, alone=True))):
                 found[other] = curved + (linear + _strengths(family, everything)[1]) / LEAST_STRENGTH
         return found
