@@ -28,6 +28,7 @@ FEWEST_ROWS, MOST_ROWS = 40, 8_000
 HELD_OUT, MOST_HELD_OUT = 0.3, 800
 EXACT = 0.01  # standard deviations; a regression that comes far nearer than this leaves nothing to gain
 FEWEST_CONTESTS = 5
+LUCK = 0.025  # donors gain up to this over a true model, as the best of their several settings is counted
 OVERSHOOT = 4  # draws above the highest observed value, if all were drawn again; a true model gives about one
 LEAST_GAIN, EVIDENCE = 0.04, 2  # donors must come this share nearer than the regressions, and so many standard errors
 
@@ -129,7 +130,7 @@ class Contest:
 
 def favours_donors(contests: Sequence[Contest]) -> bool:
     """One column's contest is often too small to decide, but many that lean the same way are not."""
-    scores = np.clip([each.gain / each.error for each in contests], -EVIDENCE, EVIDENCE)
+    scores = np.clip([(each.gain - LUCK) / each.error for each in contests], -EVIDENCE, EVIDENCE)
     return len(scores) >= FEWEST_CONTESTS and bool(scores.sum() > EVIDENCE * len(scores) ** 0.5)
 
 
