@@ -28,7 +28,8 @@ FEWEST_ROWS, MOST_ROWS = 40, 8_000
 HELD_OUT, MOST_HELD_OUT = 0.3, 800
 EXACT = 0.01  # standard deviations; a regression that comes far nearer than this leaves nothing to gain
 FEWEST_CONTESTS = 5
-LUCK = 0.025  # donors gain up to this over a true model, as the best of their several settings is counted
+SPARSE = 12  # rows for each term
+LUCK = 0.02  # donors gain up to this over a true model, as the best of their several settings is counted
 OVERSHOOT = 4  # draws above the highest observed value, if all were drawn again; a true model gives about one
 LEAST_GAIN, EVIDENCE = 0.04, 2  # donors must come this share nearer than the regressions, and so many standard errors
 
@@ -102,7 +103,8 @@ class Contest:
         draws = rival.own.quantile(probes, rng.standard_normal((1, held, RIVAL_TRIALS)))
         odds, skewed = rival.log_weights(probes, draws), variable.skewed
         to_beat = _averaged(_distances(probes, guide.column, draws[0]), odds)[0]
-        overshoots = skewed and _averaged(draws[0] > trial.values.max(), odds).mean() * len(view.rows) > OVERSHOOT
+        above = _averaged(draws[0] > trial.values.max(), odds).mean() * len(view.rows)
+        overshoots = skewed and (above > OVERSHOOT or _sparse(guide, trial.values))
         donors, shared = trial.candidates(trial.leaves[:held], rng)
         odds = np.multiply.outer(SHARPNESSES, np.log(shared)) - 100 * (donors == np.arange(held)[:, None])
         kinds = [replace(trial, residuals=None)]
@@ -132,6 +134,13 @@ def favours_donors(contests: Sequence[Contest]) -> bool:
     """One column's contest is often too small to decide, but many that lean the same way are not."""
     scores = np.clip([(each.gain - LUCK) / each.error for each in contests], -EVIDENCE, EVIDENCE)
     return len(scores) >= FEWEST_CONTESTS and bool(scores.sum() > EVIDENCE * len(scores) ** 0.5)
+
+
+def _sparse(guide: Family, values: np.ndarray) -> bool:
+    """Whether the values beside the spikes are too few for their regression, whose errors a logarithm then blows up."""
+    if not len(guide.asked) or not isinstance(guide.rest, Amount):
+        return False
+    return bool((~np.isin(values, guide.asked)).sum() < SPARSE * len(guide.rest.mean.prior))
 
 
 def _features(columns: Columns, without: list[int]) -> np.ndarray:
