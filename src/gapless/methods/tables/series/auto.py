@@ -43,12 +43,13 @@ class ContextAuto(ContextMethod[Settings]):
         piece = self.sample_of(rows, longest=PAST_STRETCH, cut=True) if past else self.sample_of(rows)
         rng, count = self.run.rng("rows"), min(len(rows.x), 2 * len(piece.x))
         others = np.setdiff1d(rng.choice(len(rows.x), count, replace=False), piece.rows)
-        steps = piece.line.steps[piece.line.steps > 0]
+        steps, time = piece.line.steps[piece.line.steps > 0], rows.places.time
         self.state = {
             **{"sample.x": piece.x, "sample.time": piece.line.time, "sample.first": piece.line.first},
             **({} if piece.crowd is None else {"sample.crowd": piece.crowd}),
             **memory.remember(rows),
             "sample.others": np.asarray(rows.x[others]),
+            "sample.span": np.array([-np.inf, np.inf] if time is None else [np.nanmin(time), np.nanmax(time)]),
             "step": np.median(steps) if len(steps) else np.zeros(()),
         }
 
@@ -70,9 +71,8 @@ class ContextAuto(ContextMethod[Settings]):
         rows.state = {name.removeprefix(ROWS): each for name, each in self.state.items() if name.startswith(ROWS)}
         if rows.state:  # a saved one
             return Mixture(self.view, self.state, rows, self.run)
-        return Fitting(
-            self.view, self.sample, self.held_from(self.sample), self.state["sample.others"], self.run
-        ).mixture()
+        others, span = self.state["sample.others"], self.state["sample.span"]
+        return Fitting(self.view, self.sample, self.held_from(self.sample), others, span, self.run).mixture()
 
     @cached_property
     def paths(self) -> "Paths":

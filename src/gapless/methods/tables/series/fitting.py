@@ -20,7 +20,7 @@ PRIOR = np.array([0.4, 0.25, 0.15, 0.2])  # weights of the parts
 OUTCLASSED, LONG_SERIES = 0.4, 8_000  # saved of a Gaussian's squared error; and rows, from which networks learn curves
 WORTH_ITS_TIME = 0.01, 0.05  # of a column's squared error, for the model of single rows: in a short table, and a long
 LEAST_GAIN = 0.04, 0.2  # of the squared error, for a time and groups to be of use: on average, or in one column
-LATE_SHARE, MANY_TIMES = 0.15, 300
+LATE_SHARE, LATE_RUNS, MANY_TIMES = 0.15, 5, 300
 STEADYING = 0.2  # more weight for the smoother at other times than the fit's, where held-out cells flatter the rest
 
 
@@ -39,6 +39,7 @@ class Fitting:
     piece: Piece
     held: np.ndarray
     others: np.ndarray  # rows from outside the piece
+    span: np.ndarray  # the table's first and last time
     run: Run
 
     @cached_property
@@ -84,11 +85,14 @@ class Fitting:
     def _with_rows(self, mix: np.ndarray, guesses: np.ndarray, prior: np.ndarray, regular: bool) -> Weighed:
         (own, held), rest = self.own, self.piece.without(self.held)
         late, rows = self._tried(rest, regular)
-        alone = by_rows(rows, rest.x, held.sum(1) > 0)
+        alone = by_rows(rows, self.view.timeless(rest.x, late), held.sum(1) > 0)
         guesses = with_rows(self.view, guesses, alone)
         errors, later = (Errors.of(self.view.layout, guesses, own, held & each[:, None]) for each in (~late, late))
         now = self._widened(mix, errors, prior, len(self.others) > len(held))
-        mixes = np.stack([now, self._widened(mix, later, prior, True) if late.any() else now])
+        share = (
+            np.minimum(now, self._widened(mix, later, prior, True))[:, :, ROWS:] * (later.runs >= LATE_RUNS)[:, None]
+        )
+        mixes = np.stack([now, mix + share * (np.eye(len(prior))[ROWS] - mix) if late.any() else now])
         if now[0, self.holed, ROWS].mean() >= 0.5:  # it matters enough to learn again, from all cells
             rows, late = self._rows(self.piece.x, self.others), np.zeros_like(late)
         return Weighed(mixes, errors, rows, alone, late)
@@ -118,9 +122,9 @@ class Fitting:
         )
 
     def _span(self, late: np.ndarray) -> np.ndarray:
-        """The times that the parts have learnt from; any, if the piece is only a part of the table."""
+        """The times that the parts have learnt from."""
         time = self.piece.line.time[~late]
-        return np.array([-np.inf, np.inf] if len(self.others) or not np.ptp(time) else [time.min(), time.max()])
+        return np.array([time.min(), time.max()]) if late.any() else self.span
 
     def _judged(self, mixture: Mixture, guesses: np.ndarray, alone: np.ndarray) -> Mixture:
         rest, held, state = self.piece.without(self.held), self.held[:, self.view.columns], mixture.state

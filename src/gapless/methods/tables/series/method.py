@@ -16,7 +16,7 @@ from gapless.methods.tables.series.pieces import Arranged, Piece
 
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 20_000, 300_000, 1_000
 HELD_SHARE = 0.1
-FEWEST_HELD, MOST_HELD = 12, 600  # cells of a column
+FEWEST_HELD, MOST_HELD = 12, 600  # cells, and runs of them, in a column
 PIECES_AT_ONCE = 16
 Work = Callable[[Piece], list[np.ndarray]]
 
@@ -111,7 +111,8 @@ class ContextMethod(Method[S]):
     def held_from(self, piece: Piece) -> np.ndarray:
         missing = np.isnan(piece.x)
         seen, rng = (~missing).sum(0).clip(1), self.run.rng("held out")
-        held = hide_like_gaps(missing, piece.line, min(HELD_SHARE, MOST_HELD / seen.mean()), rng)
+        run = missing.sum() / max(1, np.sum(missing[1:] > missing[:-1]))  # cells of a gap, on average
+        held = hide_like_gaps(missing, piece.line, min(HELD_SHARE, MOST_HELD * max(1, run) / seen.mean()), rng)
         short = np.minimum(FEWEST_HELD, 2 * HELD_SHARE * seen).astype(int) - held.sum(0)
         short *= ~lacked_by_stretch(missing, piece.line)
         held |= np.where(missing | held, 2, rng.random(held.shape)).argsort(0).argsort(0) < short

@@ -9,7 +9,7 @@ from gapless.methods.tables.series.pieces import Piece
 
 # Two networks correct the smoother and the interpolation. They err differently, so their mean does better than either.
 SMOOTHER, CORRECTED, FROM_PLAIN, ROWS = range(4)
-CAUTION = 8  # held-out cells' worth of belief in the weights that a column would have without any
+CAUTION = 4  # held-out runs' worth of belief in the weights that a column would have without any
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Errors:
 
     products: np.ndarray
     cells: np.ndarray
+    runs: np.ndarray  # by column, of held cells; those of one run err together
 
     @classmethod
     def of(cls, layout: Layout, guesses: np.ndarray, piece: Piece, held: np.ndarray) -> "Errors":
@@ -25,7 +26,8 @@ class Errors:
         errors = np.where(held[:, layout.owner], guesses - layout.one_hot(piece.x), 0).astype(np.float64)
         kinds = [kind_of_row(piece.without(held).x) == kind for kind in range(2)]
         products = [np.einsum("pnw,qnw->wpq", errors[:, rows], errors[:, rows]) for rows in kinds]
-        return cls(np.add.reduceat(products, layout.starts, 1), np.array([held[rows].sum(0) for rows in kinds]))
+        cells, runs = np.array([held[rows].sum(0) for rows in kinds]), (np.diff(held * 1, axis=0, prepend=0) > 0).sum(0)
+        return cls(np.add.reduceat(products, layout.starts, 1), cells, runs)
 
     def squares(self, weights: np.ndarray) -> np.ndarray:
         """Each column's sum of squared errors."""
@@ -38,8 +40,8 @@ class Errors:
         """Weights, (kinds of row, columns, parts), for the parts that have some in the prior."""
         weights, parts = np.zeros(self.products.shape[:3]), np.flatnonzero(prior)
         for column in range(self.cells.shape[1]):
-            products, cells = self.products[:, column][:, parts][:, :, parts], self.cells[:, column]
-            usual = products.sum(0).diagonal().min() / max(cells.sum(), 1) + 1e-12
+            products = self.products[:, column][:, parts][:, :, parts]
+            usual = products.sum(0).diagonal().min() / max(self.runs[column], 1) + 1e-12
             pooled = _mix(products.sum(0) / usual, prior[parts] / prior.sum(), CAUTION)
             weights[:, column, parts] = [_mix(each / usual, pooled, 4 * CAUTION) for each in products]
         return weights

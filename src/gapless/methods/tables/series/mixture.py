@@ -36,17 +36,23 @@ class Mixture:
             return by_rows(self.rows, piece.x.copy(), piece.core)
         return self.filled(piece, *self._guesses(piece))
 
+    def _elsewhere(self, piece: Piece) -> np.ndarray:
+        """The rows beyond the times of the fit; all, without the private file."""
+        first, last = self.state.get("span", (np.inf, np.inf))
+        return np.asarray((piece.line.time < first) | (piece.line.time > last))
+
     def _weights(self, own: Piece) -> np.ndarray:
         """(parts, rows, columns)"""
-        first, last = self.state.get("span", (np.inf, np.inf))  # which is private
-        elsewhere = ((own.line.time < first) | (own.line.time > last)).astype(int)
+        elsewhere = self._elsewhere(own).astype(int)
         return self.state["mix"].astype(np.float32)[elsewhere, kind_of_row(own.x)].transpose(2, 0, 1)
 
     def _guesses(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         """The parts' one-hot guesses, and the matrix as the model of single rows fills it where that has a say."""
         own = self.view.piece(piece)
         wanted = (np.isnan(own.x) & (self._weights(own)[ROWS] > 0)).any(1) & piece.core
-        alone = by_rows(self.rows, piece.x.copy(), wanted)
+        alone = piece.x.copy()
+        guessed = by_rows(self.rows, self.view.timeless(alone, self._elsewhere(piece)), wanted)
+        alone[:, self.view.columns] = guessed[:, self.view.columns]
         return with_rows(self.view, self.parts.guesses(own), alone), alone
 
     def _mixed(self, piece: Piece, guesses: np.ndarray) -> np.ndarray:

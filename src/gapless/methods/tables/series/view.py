@@ -31,6 +31,12 @@ class View:
     def piece(self, piece: Piece) -> Piece:
         return replace(piece, x=self.of(piece.x), crowd=None if piece.crowd is None else piece.crowd[:, self.columns])
 
+    def timeless(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """A copy without these rows' time and groups, from which a model of single rows would extrapolate."""
+        x = x.copy()
+        x[np.ix_(rows, np.array(self.placing.columns, int))] = np.nan
+        return x
+
     def back(self, piece: Piece, values: np.ndarray) -> np.ndarray:
         """The piece's matrix with these values in its gaps. A rare level is the nearest observed one, and stays
         a gap if that is not rare. A gap in the time column follows from the row's place."""
