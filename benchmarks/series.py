@@ -3,7 +3,7 @@
 import argparse
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -59,8 +59,8 @@ def as_windows(table: pd.DataFrame) -> np.ndarray:
     return table.drop(columns="window").to_numpy(np.float32).reshape(-1, WINDOW, table.shape[1] - 1)
 
 
-def ett(folder: Path, work: Path, saits: str | None) -> Iterator[Row]:
-    for (shape, rate), published in PUBLISHED.items():
+def ett(folder: Path, work: Path, saits: str | None, settings: Sequence[int]) -> Iterator[Row]:
+    for (shape, rate), published in (list(PUBLISHED.items())[number] for number in settings):
         (_, train), (checked, validation), (truth, test) = ett_parts(folder, shape, rate)
         seconds, ours = timed(partial(ett_fill, "auto", train, test))
         fills = [ours, ett_fill("interpolate", train, test)]
@@ -71,7 +71,14 @@ def ett(folder: Path, work: Path, saits: str | None) -> Iterator[Row]:
             subprocess.run([saits, "-P", *map(str, script)], check=True, capture_output=True)
             fills.append(np.load(work / "out.npy"))
         errors = [f"{np.abs(each - as_windows(truth))[np.isnan(as_windows(test))].mean():.3f}" for each in fills]
-        yield [f"{rate:.0%}, as {shape}", errors[0], f"{seconds:.0f} s", errors[1], published, *errors[2:]]
+        yield [
+            f"{rate:.0%}, as {shape}",
+            errors[0],
+            f"{seconds:.0f} s",
+            errors[1],
+            published,
+            *(errors[2:] or ["not run"]),
+        ]
 
 
 def with_gaps(name: str, truth: pd.DataFrame, shape: str, rate: float = RATE, seed: int = 0) -> pd.DataFrame:
@@ -169,13 +176,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", default=["ett", "panels", "levels", "lengths"])
+    parser.add_argument("--settings", nargs="+", type=int, choices=range(3), default=range(3), help="of ETTh1")
     parser.add_argument("--saits", metavar="PYTHON", help="an interpreter that has PyPOTS")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, work, saits = arguments.folder, Path(name), arguments.saits
-        peers = ["`interpolate`", "Published best", *["SAITS, ten times as long"] * bool(saits)]
+        peers = ["`interpolate`", "Published best", "SAITS, ten times as long"]
         tables = {
-            "ett": (["Hidden", "`auto`", "Fit and fill", *peers], ett(folder, work, saits)),
+            "ett": (["Hidden", "`auto`", "Fit and fill", *peers], ett(folder, work, saits, arguments.settings)),
             "panels": (
                 ["Data", "`auto`", "pandas", "`--no-context`", "Against pandas", "Worst column"],
                 panels(folder, work),
