@@ -33,7 +33,8 @@ wae:
   epochs: 6
   batch: 100
   rate: 0.006
-dynamics: {step: 1.0, start: knn, tolerance: 0.002, horizon: 100}  # the paper's: step 0.001, start noise
+# The paper starts from noise too, and its step is 0.001.
+dynamics: {step: 1.0, start: noise, tolerance: 0.002, horizon: 100}
 ce: {width: 16, epochs: 7, batch: 64, rate: 0.006}
 unet: {width: 24, depth: 1, denoise: 0.1, epochs: 7.5, batch: 64, rate: 0.01}
 knn: {k: 5}

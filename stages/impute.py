@@ -14,7 +14,7 @@ def main(params: Params, dataset: str, *methods: str) -> None:
             model = Model.fit(method, holed.read(0, "train"), params.run(), params.sections.get(method))
         else:
             model = Model.load(folders.model_file(dataset, method), params.device, progress=True)
-        parts = fill(model, holed.read(0, "test"), params.dynamics, params.draws.images, params.draws.each)
+        parts = fill(model, holed.read_parts(0), params.dynamics, params.draws.images, params.draws.each)
         folders.fills(dataset, "square", method).describe(holed.about).write_parts(0, parts)
 
 

@@ -9,9 +9,10 @@ from stages import run
 def main(params: Params, dataset: str) -> None:
     truth, rate = folders.prepared(dataset), params.missing_rate
     if dataset in params.images:
-        from gapless.experiments.square.hide import cut_holes
+        from gapless.experiments.square.hide import cut_holes, other_holes
 
         parts = {"train": truth.read(0, "train"), "test": cut_holes(dataset, truth.read(0, "test"), rate, params.seed)}
+        parts |= other_holes(dataset, truth.read(0, "test"), params.seed)
         folders.benchmark(dataset, "square").describe(truth.about).write_parts(0, parts)
     target = folders.benchmark(dataset, "incomplete").describe(truth.about)
     for split in truth.splits:

@@ -62,11 +62,14 @@ def project(tmp_path_factory):
 
 def test_the_metrics_have_their_methods(project):
     assert {name: set(values["mnist"]) for name, values in project.metrics().items()} == {
-        "table1": {"dae", "wae", "ce", "unet", "knn", "mice", "mean"},
+        "table1": {"dae", "wae", "ce", "unet", "knn", "mice", "mean", "dae from knn", "wae from knn"},
         "imputation": {"knn", "mice", "mean"},
         "accuracy": {"complete", "listwise", "annmind", "mean", "knn", "mice"},
     }
     assert "Listwise deletion left 0 of 300 training rows" in (project.path / "metrics/report.md").read_text()
+    report = (project.path / "metrics/report.md").read_text()
+    assert "the start of dae and wae (noise, as in the paper)" in report and "| paper |" in report
+    assert "claim to fill a hole of any shape" in report and "figures/scored-curves-mnist.png" in report
     assert not list((project.path / "data/benchmark").rglob("test-labels*"))
 
 

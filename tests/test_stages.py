@@ -119,7 +119,13 @@ def test_a_fill_made_elsewhere_is_checked_and_ranked(project):
 
 
 def test_compare_and_the_pipeline_give_the_same_scores(project, gapless):
-    changes = {"seed": 3, "splits.enough_rows": 1500, "classifier": {}, "incomplete.tables.methods": ["dae"]}
+    changes = {
+        "seed": 3,
+        "splits.enough_rows": 1500,
+        "classifier": {},
+        "dynamics": {},
+        "incomplete.tables.methods": ["dae"],
+    }
     soft = {"path": "examples/soft_impute.py", "class": "SoftImpute", "settings": {"shrink": 0.3}}
     metrics = run_table_stages(project, changes | {"dae": {"epochs": 1}, "external.soft": soft})
     names = {"dae(epochs=1)": "dae", "examples/soft_impute.py:SoftImpute(shrink=0.3)": "soft"}

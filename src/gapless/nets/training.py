@@ -29,9 +29,18 @@ class Schedule:
 
 
 def train(
-    net: nn.Module, loss: Callable[[Tensor], Tensor], rows: int, schedule: Schedule, run: Run, label: str
+    net: nn.Module,
+    loss: Callable[[Tensor], Tensor],
+    rows: int,
+    schedule: Schedule,
+    run: Run,
+    label: str,
+    watch: Callable[[], object] | None = None,
 ) -> np.ndarray:
-    """Minimise `loss(row numbers)` inside `seeded`. Returns the curve as rows of (epoch, loss)."""
+    """Minimise `loss(row numbers)` inside `seeded`. Returns the curve as rows of (epoch, loss).
+
+    `watch` is called at each point of the curve, with the network in evaluation mode.
+    """
     device = next(net.parameters()).device
     batch = min(schedule.batch, rows)
     steps = max(2, math.ceil(schedule.epochs * run.effort * rows / batch))
@@ -39,6 +48,7 @@ def train(
     precision = mixed_precision(device)
     losses = torch.zeros(steps, device=device)
     batches: list[Tensor] = []
+    parts = np.array_split(np.arange(steps), min(CURVE_POINTS, steps))
     _keep_memory()
     net.train()
     for step in progress(range(steps), label, run.progress):
@@ -51,10 +61,13 @@ def train(
         optimiser.step(schedule.rate * min(warm_up, cool_down), precision)
         losses[step] = value.detach()
         torch.clear_autocast_cache()  # inside a caller's autocast, the last step's weights would stay cached
+        if watch and any(step == part[-1] for part in parts):
+            net.eval()
+            watch()
+            net.train()
     net.eval()
     if not losses.isfinite().all():
         raise InputError(f"{label}: training diverged; lower its rate from {schedule.rate}")
-    parts = np.array_split(np.arange(steps), min(CURVE_POINTS, steps))
     return np.array([((part[-1] + 1) * batch / rows, float(losses[part].mean())) for part in parts])
 
 

@@ -87,7 +87,9 @@ class Predictor(PicklesWithoutCaches):
     def _build(self) -> nn.Module:
         return _Network(self.layout, self.classes, self.settings)
 
-    def fit(self, x: np.ndarray, targets: np.ndarray) -> "Predictor":
+    def fit(self, x: np.ndarray, targets: np.ndarray, watched: np.ndarray | None = None) -> "Predictor":
+        """For `watched` rows, the state's "trail" gets their classes' chances at each point of the curve."""
+        trail: list[np.ndarray] = []
         conv = self.settings.network == "conv"
         batch = 128 if len(x) < 20_000 or conv else 256
         epochs = max(self.settings.epochs, FEWEST_STEPS * min(batch, len(x)) / len(x))
@@ -103,8 +105,15 @@ class Predictor(PicklesWithoutCaches):
                     return F.cross_entropy(net(inputs[rows]), truth[rows], label_smoothing=0.05)
                 return F.mse_loss(net(inputs[rows])[:, 0], truth[rows])
 
-            curve = train(net, loss, len(x), Schedule(epochs, batch, rate, 0.05, muon=conv), self.run, label)
-        self.state |= weights_of(net) | {"curve": curve}
+            def watch() -> None:
+                assert watched is not None
+                trail.append(
+                    in_batches(lambda rows: net(rows).softmax(1), self.layout.one_hot(watched), self.run, label)
+                )
+
+            schedule = Schedule(epochs, batch, rate, 0.05, muon=conv)
+            curve = train(net, loss, len(x), schedule, self.run, label, None if watched is None else watch)
+        self.state |= weights_of(net) | {"curve": curve} | ({"trail": np.stack(trail)} if trail else {})
         return self
 
     def _encode(self, targets: np.ndarray) -> Tensor:

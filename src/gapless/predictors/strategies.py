@@ -20,6 +20,7 @@ class Task:
     train: np.ndarray
     targets: np.ndarray
     test: np.ndarray
+    watched: int = 0  # for so many test rows, a network keeps its guesses as it trains
 
     @classmethod
     def of(cls, codec: Any, train: Any, targets: np.ndarray, test: Any) -> "Task":
@@ -37,6 +38,7 @@ class Prediction:
     targets: np.ndarray
     rows: int  # that it learnt from
     curve: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    trail: np.ndarray = field(default_factory=lambda: np.empty(0))  # (points of the curve, watched rows, classes)
 
 
 def network(task: Task, settings: PredictorSettings, run: Run) -> Prediction:
@@ -44,8 +46,10 @@ def network(task: Task, settings: PredictorSettings, run: Run) -> Prediction:
     if settings.network == "conv" and not task.layout.image:  # one setting serves a study of both kinds
         settings = settings.model_copy(update={"network": "deep"})
     classes = 0 if task.numeric else int(task.targets.max()) + 1
-    predictor = Predictor(task.layout, classes, settings, run).fit(task.train, task.targets)
-    return Prediction(predictor.predict(task.test), len(task.train), predictor.state["curve"])
+    watched = task.test[: task.watched] if task.watched and classes else None
+    predictor = Predictor(task.layout, classes, settings, run).fit(task.train, task.targets, watched)
+    trail = predictor.state.get("trail", np.empty(0))
+    return Prediction(predictor.predict(task.test), len(task.train), predictor.state["curve"], trail)
 
 
 def listwise(task: Task, settings: PredictorSettings, run: Run) -> Prediction:
@@ -55,7 +59,7 @@ def listwise(task: Task, settings: PredictorSettings, run: Run) -> Prediction:
         guess = task.targets.mean() if task.numeric else np.bincount(task.targets).argmax()
         return Prediction(np.full(len(task.test), guess), int(whole.sum()))
     test = np.where(np.isnan(task.test), np.where(task.layout.categorical, 0, observed_mean(task.train)), task.test)
-    return network(Task(task.layout, task.train[whole], task.targets[whole], test), settings, run)
+    return network(Task(task.layout, task.train[whole], task.targets[whole], test, task.watched), settings, run)
 
 
 def boosting(task: Task, run: Run) -> Prediction:

@@ -13,6 +13,8 @@ from gapless.project import folders
 from gapless.project.folders import Folder
 from gapless.project.params import Params
 
+WATCHED = 1_000  # test rows of the first split, on which the report follows each classifier's training
+
 
 def write_predictions(dataset: str, file: Path, sources: Mapping[str, Folder], params: Params) -> None:
     """`sources` has the folder that each strategy takes its rows from. Without a target there are no predictions."""
@@ -23,8 +25,11 @@ def write_predictions(dataset: str, file: Path, sources: Mapping[str, Folder], p
     arrays: dict[str, np.ndarray] = {}
     for name, source in sources.items() if holed.has_target else ():
         splits = (replace(source.read_split(n), targets=holed.read_labels(n, "train")) for n in holed.splits)
-        found = joined([classify(name, split, settings, params.run()) for split in splits])
+        found = joined(
+            [classify(name, split, settings, params.run(), WATCHED * (not n)) for n, split in enumerate(splits)]
+        )
         arrays |= {name: found.targets, f"{name}.rows": np.array(found.rows), f"{name}.curve": found.curve}
+        arrays[f"{name}.trail"] = found.trail
     folders.write_arrays(file, arrays)
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from string import ascii_letters
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,13 @@ from gapless.experiments.square.fill import FRAMES, SHOWN
 from gapless.missingness.images import MECHANISMS, square_side
 from gapless.project import folders
 from gapless.project.folders import Folder
-from gapless.project.params import SQUARE_NETWORKS, Params
+from gapless.project.params import BASELINES, SQUARE_NETWORKS, Params
 from gapless.report import figures
 from gapless.report.page import Figure, Section, render
 from gapless.report.tables import describe_table
 from gapless.report.verdicts import PAPER_HOLE, PAPER_TABLE1
-from gapless.scores.boards import HEADLINES, MEASURES, Board, parse_boards
+from gapless.scores.boards import HEADLINES, SHAPES, Board, parse_boards
+from gapless.scores.targets import loss_and_accuracy
 
 METRICS = folders.METRICS
 STARTS = {"noise": "noise, as in the paper", "knn": "the k-NN fill", "mean": "the mean image"}
@@ -37,7 +39,8 @@ def write_report(params: Params) -> None:
         else:
             _describe_table(section, params)
         if panels := _curves(name, params):
-            section.figures.append(Figure(f"curves-{name}", "Learning curves.", figures.learning_curves(panels)))
+            section.figures.append(Figure(f"curves-{name}", "Training loss by epoch.", figures.learning_curves(panels)))
+        section.figures += _scored_curves(name, params)
         curves += [
             (f"{name} {method}", *point)
             for lines in panels.values()
@@ -87,12 +90,12 @@ def _describe_hole(section: Section, params: Params) -> None:
     if side == PAPER_HOLE and section.dataset in PAPER_TABLE1:
         section.published = PAPER_TABLE1[section.dataset]
         if start != "noise":
-            board.notes.append(f"The paper's start from noise, as in '{MEASURES['starts'].title}'.")
+            board.notes.append("The paper's figures for them go with the rows from noise.")
 
 
 def _image_figures(section: Section, params: Params) -> Iterator[Figure]:
     name = section.dataset
-    truth = folders.prepared(name).read(0, "test")[:SHOWN]
+    truth, start = folders.prepared(name).read(0, "test")[:SHOWN], params.dynamics.get("start", "knn")
 
     def square(method: str, part: str = "test") -> np.ndarray:
         return folders.fills(name, "square", method).read(0, part)
@@ -100,9 +103,8 @@ def _image_figures(section: Section, params: Params) -> Iterator[Figure]:
     fills = {
         method: folder.read(0, "test")[:SHOWN] for method, folder in folders.all_fills(params, name, "square").items()
     }
-    grid = figures.image_grid({"original": truth, "start": square("dae", "start")[:SHOWN], **fills})
-    start = STARTS[params.dynamics.get("start", "knn")]
-    caption = f"Figure 2: the original, the start of dae and wae ({start}), and each method's fill."
+    grid = figures.image_grid({"original": truth, "start": square("dae", f"{start}-start")[:SHOWN], **fills})
+    caption = f"Figure 2: the original, the start of dae and wae ({STARTS[start]}), and each method's fill."
     yield Figure(f"figure2-{name}", caption, grid)
     frames = {f"pass {count}": frame[:3] for count, frame in zip(FRAMES, square("dae", "steps"), strict=True)}
     yield Figure(
@@ -110,6 +112,11 @@ def _image_figures(section: Section, params: Params) -> Iterator[Figure]:
         "The DAE's dynamics fill a hole from noise, step by step.",
         figures.image_grid(frames | {"original": truth[:3]}),
     )
+    holed, ours = folders.benchmark(name, "square").read_parts(0), (*SQUARE_NETWORKS, *BASELINES)
+    shaped = {"original": dict.fromkeys(SHAPES, truth), "hole": holed}
+    shaped |= {method: {shape: square(method, shape) for shape in SHAPES} for method in ours}
+    grid = figures.image_grid({key: np.concatenate([each[s][:2] for s in SHAPES]) for key, each in shaped.items()})
+    yield Figure(f"shapes-{name}", "Holes of other shapes, filled by the same models; gaps are blue.", grid)
     draws = square("unet", "draws")[:, :5]
     shown = {"original": truth, "hole": folders.benchmark(name, "square").read(0, "test")}
     shown |= {f"draw {number + 1}": draw for number, draw in enumerate(draws[:4])} | {
@@ -145,11 +152,18 @@ def _image_figures(section: Section, params: Params) -> Iterator[Figure]:
 
 def _latent_figures(name: str) -> Iterator[Figure]:
     latent = dict(np.load(folders.result_file(name, "latent")))
-    parted = len(latent["paths"]) > len(np.unique(latent["labels"]))
-    caption = "Figure 1: a VAE's latent vector field, and paths to their attractors (stars). " + (
-        "The last two start close together and end at different classes."
-        if parted
-        else "No slightly moved start changed its class."
+    letters = {
+        kind: [ascii_letters[k % 52] for k in np.flatnonzero(latent["kinds"] == kind)] for kind in ("nudged", "missed")
+    }
+    caption = "Figure 1: a VAE's latent vector field, and paths from their letters to where they end (stars). " + (
+        f"Paths {' and '.join(letters['nudged'])} start close together and end at different classes (the paper's 1b). "
+        if letters["nudged"]
+        else "No slightly moved start changed its class (the paper's 1b). "
+    )
+    caption += (
+        f"Path {letters['missed'][0]} all but stops within one class, and then runs on to another (the paper's 1c)."
+        if letters["missed"]
+        else "No path all but stopped and then ran on to another class (the paper's 1c)."
     )
     yield Figure(f"figure1-{name}", caption, figures.latent_field(latent, folders.prepared(name).about["classes"]))
     frames = dict(zip(("start", "step 1", "2", "4", "8", "16", "end"), latent["decoded"].swapaxes(0, 1), strict=True))
@@ -174,6 +188,20 @@ def _describe_table(section: Section, params: Params) -> None:
             f"patterns-{name}", "The first test rows' gaps, in blue: the file's own, and those that were hidden.", gaps
         )
     )
+
+
+def _scored_curves(name: str, params: Params) -> Iterator[Figure]:
+    """The second paper's Figures 6 to 8. Training stored only its guesses; the labels meet them here."""
+    labels, lines = folders.prepared(name).read_labels(0, "test"), {}
+    for file in ("annmind", "classifiers"):
+        arrays = np.load(folders.result_file(name, file))
+        for key in (key for key in arrays if key.endswith(".trail") and len(arrays[key])):
+            method, followed = key.removesuffix(".trail"), arrays[key].shape[1]
+            lines[method] = np.c_[arrays[f"{method}.curve"][:, 0], loss_and_accuracy(labels, arrays[key])]
+    if lines:
+        rows = f"first {followed:,} {params.score_on} rows"
+        caption = f"The classifiers' cross-entropy and accuracy on the {rows}, by epoch. Neither steers the training."
+        yield Figure(f"scored-curves-{name}", caption, figures.scored_curves(lines))
 
 
 def _curves(name: str, params: Params) -> dict[str, dict[str, np.ndarray]]:

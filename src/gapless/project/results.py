@@ -23,7 +23,7 @@ def all_boards(params: Params) -> list[Board]:
 
 def _square(dataset: str, params: Params) -> Iterator[Board]:
     prepared = folders.prepared(dataset)
-    truth, holed = prepared.read(0, "test"), folders.benchmark(dataset, "square").read(0, "test")
+    truth, holed = prepared.read(0, "test"), folders.benchmark(dataset, "square").read_parts(0)
     judge = untrained_judge(truth, len(prepared.about["classes"]), params.judge, params.run())
     judge.state = dict(np.load(folders.result_file(dataset, "judge")))
     parts = {name: folder.read_parts(0) for name, folder in folders.all_fills(params, dataset, "square").items()}

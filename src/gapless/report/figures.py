@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from string import ascii_letters
 
 import numpy as np
 import pandas as pd
@@ -96,10 +97,22 @@ def learning_curves(panels: Mapping[str, Mapping[str, np.ndarray]]) -> bytes:
 
 
 @style
+def scored_curves(curves: Mapping[str, np.ndarray]) -> bytes:
+    """A line per curve of (epoch, loss, accuracy), in a panel for each of the two."""
+    figure = Figure((6, 2.8))
+    for place, (axes, title) in enumerate(zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True), 1):
+        for (name, curve), colour, marker in zip(curves.items(), cycle(COLOURS), cycle(MARKERS)):
+            axes.plot(curve[:, 0], curve[:, place], label=name, color=colour, marker=marker, markersize=3, linewidth=1)
+        axes.set(xlabel="epoch", ylabel=title)
+    axes.legend(frameon=False)
+    return png(figure)
+
+
+@style
 def latent_field(latent: Mapping[str, np.ndarray], classes: Sequence[str]) -> bytes:
     figure = Figure((6, 5.5))
     axes = figure.subplots(subplot_kw={"xlabel": "z1", "ylabel": "z2"})
-    labels = np.unique(latent["labels"])
+    labels, kinds = np.unique(latent["labels"]), latent["kinds"].tolist()
     for label, colour, marker in zip(labels, cycle(COLOURS), cycle(MARKERS)):
         points = latent["codes"][latent["labels"] == label][:500]
         axes.scatter(
@@ -116,12 +129,12 @@ def latent_field(latent: Mapping[str, np.ndarray], classes: Sequence[str]) -> by
     for number, path in enumerate(latent["paths"]):
         axes.plot(
             *path.T,
-            ".--" if number > len(labels) else ".-",
-            color="k" if number < len(labels) else "#d55e00",
+            ".--" if kinds[number] == kinds[number - 1] == "nudged" else ".-",
+            color={"class": "k", "nudged": "#d55e00", "missed": "#cc79a7"}[kinds[number]],
             markersize=4,
         )
         axes.plot(*path[-1], "k*", markersize=13, markerfacecolor="w")
-        axes.annotate(chr(ord("a") + number), path[-1], xytext=(7, 5), textcoords="offset points", weight="bold")
+        axes.annotate(ascii_letters[number % 52], path[0], xytext=(4, 4), textcoords="offset points", weight="bold")
     axes.legend(title="class", markerscale=2)
     return png(figure)
 

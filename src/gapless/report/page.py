@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from gapless.report import verdicts
 from gapless.report.columns import ColumnView
 from gapless.report.templating import render_template
-from gapless.scores.boards import MEASURES, Board
+from gapless.scores.boards import MEASURES, SHAPES, Board
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Section:
         ]
         if sharpness := self.board("sharpness"):
             found.append(verdicts.realism(sharpness, self.board("recognised")))
+        if shapes := [board for board in self.boards if board.measure in SHAPES]:
+            found.append(verdicts.any_shape(shapes))
         return found
 
 

@@ -1,6 +1,6 @@
 """Rankings put into words."""
 
-from gapless.scores.boards import Board
+from gapless.scores.boards import SHAPES, Board
 
 PAPER_HOLE = 13  # pixels a side
 PAPER_TABLE1 = {
@@ -59,6 +59,26 @@ def realism(sharpness: Board, recognised: Board | None) -> str:
     return (
         f"On {sharpness.dataset} the paper's claim of realism {verdict}. Set against ce, knn and mice, "
         f"and beyond chance, the fills of dae and wae are {', and '.join(text for _, text in found)}."
+    )
+
+
+def any_shape(boards: list[Board]) -> str:
+    """Whether the first paper's other claim holds: that one auto-encoder, trained with no masks, fills any hole."""
+
+    def ahead_of(rival: str) -> list[str]:
+        found = [(board.measure, {entry.method: entry for entry in board.entries}) for board in boards]
+        return [SHAPES[shape] for shape, by in found if max(by["dae"].high, by["wae"].high) < by[rival].low]
+
+    mean, encoder, neighbours = map(ahead_of, ("mean", "ce", "knn"))
+    verdict = "holds" if len(mean) == len(boards) else "holds in part" if mean else "does not hold"
+    where = [
+        "every shape" if len(each) == len(boards) else _listed(each) if each else "no shape"
+        for each in (mean, encoder, neighbours)
+    ]
+    return (
+        f"On {boards[0].dataset} the paper's claim to fill a hole of any shape {verdict}, if that is to beat the mean "
+        f"image. Beyond chance, dae and wae both beat it on {where[0]}; ce, which practised on squares, on "
+        f"{where[1]}; and knn on {where[2]}."
     )
 
 

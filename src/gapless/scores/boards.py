@@ -15,7 +15,10 @@ class Measure:
     goal: Goal
 
 
+SHAPES = {"half": "the lower half", "scattered": "scattered pixels", "stripes": "stripes"}
+UNCHANGED = "The models of the square hole, unchanged, with half of the pixels hidden. MSE per missing pixel."
 MEASURES = {
+    **{shape: Measure(f"Another shape: {words}", UNCHANGED, "lower") for shape, words in SHAPES.items()},
     "table1": Measure("Square hole", "MSE per missing pixel; lower is better.", "lower"),
     "starts": Measure("The dynamics and their starts", "MSE per missing pixel, before and after the ascent.", "lower"),
     "ssim": Measure("SSIM", "Over the whole image; higher is better.", "higher"),

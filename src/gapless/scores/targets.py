@@ -9,6 +9,14 @@ def accuracy(classes: np.ndarray, guesses: np.ndarray) -> Score:
     return Score(np.c_[guesses == classes, classes >= 0].astype(float))
 
 
+def loss_and_accuracy(classes: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """The cross-entropy and the accuracy at each point of training; `chances` is (points, first rows, classes)."""
+    rows = np.flatnonzero(classes[: chances.shape[1]] >= 0)
+    chances = np.pad(chances[:, rows], [(0, 0), (0, 0), (0, max(0, classes.max() + 1 - chances.shape[2]))])
+    of_truth = chances[:, np.arange(len(rows)), classes[rows]]
+    return np.c_[-np.log(of_truth.clip(1e-7)).mean(1), (chances.argmax(2) == classes[rows]).mean(1)]
+
+
 def r_squared(numbers: np.ndarray, guesses: np.ndarray) -> Score:
     """1 - sum (y - guess)^2 / sum (y - mean y)^2. Centring first keeps the sums exact for large values."""
     y = numbers - np.nanmean(numbers)

@@ -15,31 +15,36 @@ FRAMES = (0, 1, 2, 4, 8, 16, 32)  # passes shown in the strip, at h = 1
 SHOWN = 10  # test images in the figures
 
 
-def fill(model: Model, holed: np.ndarray, dynamics: Mapping[str, Any], drawn: int, each: int) -> dict[str, np.ndarray]:
-    """The fill is the part `test`. A method that can draw does so `each` times for the first `drawn` images."""
-    parts = _ascents(model, holed, dynamics) if model.name in AUTOENCODERS else {"test": model.fill(holed)}
+def fill(
+    model: Model, holed: Mapping[str, np.ndarray], dynamics: Mapping[str, Any], drawn: int, each: int
+) -> dict[str, np.ndarray]:
+    """`holed` has the images by their holes: `test` for the square, and the other shapes. The fills get those names.
+
+    A method that can draw does so `each` times for the first `drawn` images.
+    """
+    model = _with_settings(model, dynamics) if model.name in AUTOENCODERS else model
+    parts = {name: model.fill(images) for name, images in holed.items()}
+    if model.name in AUTOENCODERS:
+        parts |= _ascents(model, holed["test"], parts["test"], dynamics.get("start", "knn"))
     if model.can_draw:
-        parts["draws"] = np.stack(list(itertools.islice(model.draws(holed[:drawn]), each)))
+        parts["draws"] = np.stack(list(itertools.islice(model.draws(holed["test"][:drawn]), each)))
     if "curve" in model.method.state:
         parts["curve"] = model.method.state["curve"]
     return parts
 
 
-def _ascents(model: Model, holed: np.ndarray, dynamics: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """The fills from the chosen start and from the paper's noise, the starts themselves, and the way between."""
+def _with_settings(model: Model, changes: Mapping[str, Any]) -> Model:
+    method = copy.copy(model.method)
+    method.settings = method.schema.check({**method.settings.model_dump(), **changes}, "dynamics")
+    return replace(model, method=method)
 
-    def ascend(images: np.ndarray, **changes: Any) -> np.ndarray:
-        method = copy.copy(model.method)
-        method.settings = method.schema.check({**model.method.settings.model_dump(), **dynamics, **changes}, "dynamics")
-        return replace(model, method=method).fill(images)
 
-    parts = {
-        "test": ascend(holed),
-        "start": ascend(holed, horizon=0),
-        "noise": ascend(holed, start="noise", horizon=0),
-    }
-    parts["from-noise"] = parts["test"] if dynamics.get("start") == "noise" else ascend(holed, start="noise")
-    parts["steps"] = np.stack(
-        [ascend(holed[:SHOWN], start="noise", step=1, tolerance=0, horizon=count) for count in FRAMES]
-    )
-    return parts
+def _ascents(model: Model, holed: np.ndarray, filled: np.ndarray, chosen: str) -> dict[str, np.ndarray]:
+    """The fills from each start, the starts themselves, and the way from noise. `filled` is from the chosen start."""
+    parts = {}
+    for start in dict.fromkeys([chosen, "noise", "knn"]):
+        parts[f"{start}-start"] = _with_settings(model, {"start": start, "horizon": 0}).fill(holed)
+        parts[f"from-{start}"] = filled if start == chosen else _with_settings(model, {"start": start}).fill(holed)
+    unhurried = {"start": "noise", "step": 1, "tolerance": 0}
+    frames = [_with_settings(model, unhurried | {"horizon": count}).fill(holed[:SHOWN]) for count in FRAMES]
+    return parts | {"steps": np.stack(frames)}

@@ -7,7 +7,7 @@ import numpy as np
 from gapless.methods import AUTOENCODERS
 from gapless.predictors.network import Predictor
 from gapless.scores import images
-from gapless.scores.boards import Board
+from gapless.scores.boards import SHAPES, Board
 from gapless.scores.intervals import Score
 
 
@@ -15,13 +15,13 @@ def square_boards(
     dataset: str,
     truth: np.ndarray,
     labels: np.ndarray,
-    holed: np.ndarray,
+    holed: Mapping[str, np.ndarray],
     parts: Mapping[str, Mapping[str, np.ndarray]],
     judge: Predictor,
     start: str,
 ) -> Iterator[Board]:
-    """`parts` has what step 3 gave, by method, and `start` is where the auto-encoders' ascent began."""
-    hidden = np.isnan(holed) & ~np.isnan(truth)
+    """`holed` is what step 1 gave, and `parts` step 3, by method. `start` is the auto-encoders' chosen one."""
+    hidden = np.isnan(holed["test"]) & ~np.isnan(truth)
 
     def board(measure: str, score: Callable[..., Score], fills: dict[str, np.ndarray]) -> Board:
         return Board.of(
@@ -37,13 +37,19 @@ def square_boards(
         )
 
     fills = {name: each["test"] for name, each in parts.items()}
-    noisy = {f"{name} from noise": parts[name]["from-noise"] for name in AUTOENCODERS}
-    starts = {f"{start} start": parts["dae"]["start"], "noise start": parts["dae"]["noise"]}
-    yield board("table1", images.mse, fills)
-    yield board("starts", images.mse, {f"{name} from {start}": fills[name] for name in AUTOENCODERS} | noisy | starts)
-    yield board("ssim", lambda true, filled, _: images.ssim(true, filled), fills | noisy)
-    yield board("sharpness", images.sharpness, fills | noisy)
-    yield board("recognised", recognised, {"truth": truth} | fills | noisy)
+    starts = list(dict.fromkeys([start, "noise", "knn"]))
+    ascents = {f"{name} from {each}": parts[name][f"from-{each}"] for each in starts for name in AUTOENCODERS}
+    rows = fills | {name: filled for name, filled in ascents.items() if not name.endswith(start)}
+    yield board("table1", images.mse, rows)
+    yield board("starts", images.mse, ascents | {f"{each} start": parts["dae"][f"{each}-start"] for each in starts})
+    for shape in SHAPES:
+        true = truth[: len(holed[shape])]
+        gaps = np.isnan(holed[shape]) & ~np.isnan(true)
+        scores = {name: images.mse(true, each[shape], gaps) for name, each in parts.items() if shape in each}
+        yield Board.of(dataset, shape, scores)
+    yield board("ssim", lambda true, filled, _: images.ssim(true, filled), rows)
+    yield board("sharpness", images.sharpness, rows)
+    yield board("recognised", recognised, {"truth": truth} | rows)
     draws = parts["unet"]["draws"]
     drawn = {"one draw": draws[0], f"mean of {len(draws)} draws": draws.mean(0)}
     drawn |= {name: fills[name][: draws.shape[1]] for name in ("unet", "ce")}

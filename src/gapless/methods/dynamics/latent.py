@@ -14,12 +14,14 @@ from gapless.nets.training import Schedule, in_batches, train
 STEPS = 40
 GRID = 21
 NUDGES = (0.05, 0.1, 0.2, 0.4)
+PAUSE = 1 / 3  # a path has all but stopped if its step is this share, at most, of an earlier and of a later one
 
 
 def latent_dynamics(
     images: np.ndarray, labels: np.ndarray, width: int, epochs: float, run: Run
 ) -> dict[str, np.ndarray]:
-    """The codes, the field, one path per class and, if one is found, two close starts that end at different classes."""
+    """The codes, the field, and paths of three kinds: one per `class`; two `nudged` apart, that end at different
+    classes; and one that `missed` an attractor. The last two kinds are left out if there is no such path."""
     codec = ImageCodec.fit(images)
     x = np.nan_to_num(codec.encode(images))
     net = _train_vae(x, codec.shape, width, epochs, run)
@@ -33,19 +35,28 @@ def latent_dynamics(
         path = [points]
         for _ in range(STEPS):
             path.append(step(path[-1]))
-        return np.stack(path, 1), labels[np.linalg.norm(path[-1][:, None] - codes, axis=2).argmin(1)]
+        return np.stack(path, 1), class_at(path[-1])
+
+    def class_at(points: np.ndarray) -> np.ndarray:
+        return labels[np.linalg.norm(points[:, None] - codes, axis=2).argmin(1)]
 
     starts = codes[:160]
     paths, ends = follow(starts)
     length = np.linalg.norm(paths[:, -1] - starts, axis=1)
     loyal = ends == labels[: len(starts)]
     shown = [paths[np.argmax(length * (loyal & (ends == label)))] for label in np.unique(labels)]
+    kinds = ["class"] * len(shown)
     angles = run.rng("nudges").uniform(0, 2 * np.pi, len(starts))
     for nudge in NUDGES:
         moved, other_ends = follow(starts + nudge * np.c_[np.cos(angles), np.sin(angles)])
         if (parted := loyal & (other_ends != ends)).any():
             shown += [paths[parted.argmax()], moved[parted.argmax()]]
+            kinds += ["nudged"] * 2
             break
+    depth, pause = _pauses(paths)
+    if (missed := (depth < PAUSE) & (class_at(paths[np.arange(len(paths)), pause]) != ends)).any():
+        shown.append(paths[np.argmin(np.where(missed, depth, np.inf))])
+        kinds.append("missed")
     grid = np.stack(np.meshgrid(*np.linspace(codes.min(0), codes.max(0), GRID).T), 2).reshape(-1, 2)
     frames = np.array(shown, np.float32)[:, [0, 1, 2, 4, 8, 16, STEPS]]
     decoded = in_batches(net.decode, frames.reshape(-1, 2), run, "vae").reshape(*frames.shape[:2], *codec.shape)
@@ -55,8 +66,17 @@ def latent_dynamics(
         "grid": grid,
         "field": step(grid) - grid,
         "paths": np.array(shown),
+        "kinds": np.array(kinds),
         "decoded": decoded,
     }
+
+
+def _pauses(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each path's deepest slowing, as its step over the lesser of the longest before and after; and when that was."""
+    steps = np.linalg.norm(np.diff(paths, axis=1), axis=2) + 1e-9
+    before, after = np.maximum.accumulate(steps, 1), np.maximum.accumulate(steps[:, ::-1], 1)[:, ::-1]
+    shares = steps / np.minimum(before, after)
+    return shares.min(1), shares.argmin(1)
 
 
 def _train_vae(x: np.ndarray, shape: tuple[int, int, int], width: int, epochs: float, run: Run) -> ConvAutoEncoder:
