@@ -12,9 +12,11 @@ repro: .venv/ready  ## run the default pipeline
 test: .venv/ready
 	"$(BIN)/pytest" -n 2 --dist loadgroup
 
-# Without the tests that run DVC, which take longest and depend least on these versions.
-test-lowest: .venv-lowest/ready  ## the tests, with each dependency at its lower bound
-	.venv-lowest/bin/pytest -n 2 --dist loadgroup $(addprefix --ignore tests/test_,pipeline.py sweep.py init.py)
+# The tests that lean most on the libraries: the estimators, every method, and the readers and writers.
+LOWEST := compare contract fill_images fill_tables image_files imputer numeric_targets other_frames outputs photos \
+	reading_text saving table_formats torch_state trust workbooks
+test-lowest: .venv-lowest/ready  ## with each dependency at its lower bound
+	.venv-lowest/bin/pytest -n 2 $(LOWEST:%=tests/test_%.py)
 
 lint: .venv/ready
 	"$(BIN)/ruff" check .

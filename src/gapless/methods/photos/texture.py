@@ -17,6 +17,7 @@ SIDE = 9
 REACH = 28
 SHALLOW, WIDE = 4, 8  # depths: a hole gets no texture up to the first, and all of it from the second
 NEAR = 2 * WIDE + 3  # the side of the square in which a hole's depth is looked up
+MANY_PATCHES = 400  # for more, as in a hole over 50 pixels wide, every second row and column of donors is searched
 ROUNDS = 2  # of search and copy, at each size
 GUESSED = 0.25  # the weight of a guessed pixel in the search
 ROUGHNESS_WEIGHT = 3.0
@@ -102,9 +103,10 @@ def _search(
         return (values - level * values.mean(2, keepdims=True)).reshape(len(rows), -1)
 
     donors, best = donors.copy(), np.ones(len(patches.rows), np.float32)
+    step = 1 + (len(best) > MANY_PATCHES)
     for group, (rows, columns) in patches.groups(REACH):
         at = patches.rows[group], patches.columns[group]
-        near = np.argwhere(usable[rows, columns]).T + np.array([[rows.start], [columns.start]])
+        near = step * np.argwhere(usable[rows, columns][::step, ::step]).T + np.array([[rows.start], [columns.start]])
         options = np.hstack([near, donors[:, group][:, usable[*donors[:, group]]]])
         if options.size:
             weights = np.where(holes[at], np.float32(GUESSED), 1).reshape(len(group), -1) * patches.taper
