@@ -98,7 +98,7 @@ def test_an_excluded_column_is_no_input():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "magic"}, "unknown method 'magic'; allowed: auto, ce"),
+        ({"method": "magic"}, "unknown method 'magic'; allowed: auto, biharmonic, ce"),
         ({"method": "unet"}, "unet works on images, not on tables"),
         ({"method": "knn", "settings": {"n": 1}}, "knn: unknown key 'n'; allowed: k"),
         ({"method": "knn", "settings": {"k": 0}}, "knn.k is 0: input should be greater than 0"),

@@ -87,6 +87,10 @@ def _foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
 def _as_pandas(table: pa.Table) -> pd.DataFrame:
     """Whole numbers and booleans get pandas' nullable types, since floats would round the large ones."""
     nullable = {pa.from_numpy_dtype(dtype.numpy_dtype): dtype for dtype in map(pd.api.types.pandas_dtype, NULLABLE)}
+    for place, field in enumerate(table.schema):
+        if pa.types.is_dictionary(kind := field.type):  # Polars' codes are unsigned, which pyarrow 21 cannot convert
+            signed = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+            table = table.set_column(place, field.name, table[place].cast(signed))
     return table.to_pandas(types_mapper=nullable.get, ignore_metadata=True)
 
 

@@ -15,7 +15,7 @@ from gapless.base.errors import InputError
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif"}
 MOST_PIXELS = 80_000_000
 MOST_DPI = 100_000_000  # a PNG counts pixels a metre in 32 bits
-LEVEL_STEPS = {"L;2": 85, "L;4": 17}  # Pillow spreads so few greys over 0 to 255, but not their transparent one
+LEVEL_STEPS = {"1": 255, "L;2": 85, "L;4": 17}  # Pillow spreads so few greys over 0 to 255, but not their key
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -170,7 +170,7 @@ def _open(path: Path) -> Image.Image:
         if image.format == "TIFF" and image.getexif().get(ExifTags.Base.XResolution) is None:
             image.info.pop("dpi", None)  # Pillow makes up a DPI of 1
         if "transparency" in image.info and (step := LEVEL_STEPS.get(str(image.tile[0].args))):
-            image.info["transparency"] *= step
+            image.info["transparency"] = min(255, image.info["transparency"] * step)
         if (dpi := image.info.pop("dpi", None)) and all(0 < float(each) < MOST_DPI for each in dpi):
             image.info["dpi"] = tuple(map(float, dpi[::-1] if _is_sideways(image) else dpi))
         return ImageOps.exif_transpose(image)
