@@ -1,5 +1,6 @@
 # R's mice on the open benchmark. The pipeline runs it once per split: Rscript mice.R INPUT OUTPUT SEED
 # It learns from the training rows alone, and fills each gap with the mean or the mode of five imputations.
+# The first of those is its draw.
 arguments <- commandArgs(trailingOnly = TRUE)
 read_part <- function(part) {
   read.csv(file.path(arguments[1], paste0(part, ".csv")), colClasses = "character", na.strings = "",
@@ -20,17 +21,20 @@ imputed <- mice::mice(data[modelled], m = 5, ignore = is_test, seed = as.integer
 best_guess <- function(values) {
   if (is.numeric(values)) as.character(mean(values)) else names(which.max(table(values)))
 }
+drawn <- cells
 for (place in which(colSums(is.na(data)) > 0)) {
   gaps <- is.na(data[[place]])
   draws <- imputed$imp[[names(data)[place]]]
   seen <- data[[place]][!gaps & !is_test]
   if (!is.null(draws) && !anyNA(draws)) {
     cells[gaps, place] <- apply(as.matrix(draws), 1, best_guess)
+    drawn[gaps, place] <- as.character(draws[[1]])
   } else if (length(seen)) {  # mice skips a column that is constant, or a copy of another
-    cells[gaps, place] <- best_guess(seen)
+    cells[gaps, place] <- drawn[gaps, place] <- best_guess(seen)
   }
 }
-for (part in c("train", "test")) {
-  write.csv(cells[is_test == (part == "test"), , drop = FALSE], file.path(arguments[2], paste0(part, ".csv")),
-            row.names = FALSE, na = "")
+parts <- list(train = cells[!is_test, , drop = FALSE], test = cells[is_test, , drop = FALSE],
+              draw = drawn[is_test, , drop = FALSE])
+for (part in names(parts)) {
+  write.csv(parts[[part]], file.path(arguments[2], paste0(part, ".csv")), row.names = FALSE, na = "")
 }

@@ -23,6 +23,7 @@ MODULES = {  # each defines `METHOD`
     "unet": "images.unet",
     "wae": "dynamics.wae",
 }
+RIVALS = {name: f"rivals.{name}" for name in ("iterative", "missforest", "softimpute")}  # they run only when named
 AUTOENCODERS = ("dae", "wae")  # they fill by the ascent that `dynamics` sets
 
 
@@ -30,9 +31,9 @@ def names() -> list[str]:
     return list(MODULES)
 
 
-def require(name: str) -> str:
-    if name not in names():
-        raise InputError(f"unknown method {name!r}; allowed: {', '.join(names())}, or module:Class")
+def require(name: str, among: Mapping[str, str] = MODULES) -> str:
+    if name not in among:
+        raise InputError(f"unknown method {name!r}; allowed: {', '.join(among)}, or module:Class")
     return name
 
 
@@ -43,7 +44,9 @@ def is_foreign(method: Any) -> bool:
 
 def find(name: str) -> "type[Method[Any]]":
     """A foreign name gives the adapter, and loads none of that method's code."""
-    return importlib.import_module(f"{__name__}.{'foreign' if is_foreign(name) else MODULES[require(name)]}").METHOD
+    every = MODULES | RIVALS
+    module = "foreign" if is_foreign(name) else every[require(name, every)]
+    return importlib.import_module(f"{__name__}.{module}").METHOD
 
 
 def resolve(method: Any, settings: Mapping[str, Any] | None) -> tuple[str, Mapping[str, Any] | None]:

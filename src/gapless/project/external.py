@@ -27,11 +27,15 @@ def external_parts(name: str, holed: Folder, split: int, params: Params) -> dict
             return fill(method, holed.read_split(split), params.run(), entry.settings).parts
         if not entry.command:
             return _checked_parts(entry.path / f"split-{split}", holed, split)
-        with tempfile.TemporaryDirectory() as output:
-            _run(entry.command, str(holed.file(split, "test").parent), output, str(params.seed))
-            return _checked_parts(Path(output), holed, split)
+        return command_parts(entry.command, holed, split, params.seed)
     except InputError as error:
         raise InputError(f"external.{name}: {error}") from error
+
+
+def command_parts(command: str, holed: Folder, split: int, seed: int) -> dict[str, Data]:
+    with tempfile.TemporaryDirectory() as output:
+        _run(command, str(holed.file(split, "test").parent), output, str(seed))
+        return _checked_parts(Path(output), holed, split)
 
 
 def _run(command: str, *arguments: str) -> None:
@@ -46,10 +50,10 @@ def _run(command: str, *arguments: str) -> None:
 
 def _checked_parts(folder: Path, holed: Folder, split: int) -> dict[str, Data]:
     parts = {}
-    for part in ("test", "train"):
-        source = holed.file(split, part)
-        if (path := folder / source.name).is_file():
-            gaps = holed.read(split, part)
+    for part, rows in {"test": "test", "train": "train", "draw": "test"}.items():
+        source = holed.file(split, rows)
+        if (path := folder / source.with_stem(part).name).is_file():
+            gaps = holed.read(split, rows)
             parts[part] = filled = _read_table(path, gaps) if isinstance(gaps, pd.DataFrame) else _read_images(path)
             if filled.shape != gaps.shape:
                 raise InputError(f"its fill of {source} is shaped {filled.shape}, and should be {gaps.shape}")

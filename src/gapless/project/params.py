@@ -100,6 +100,7 @@ class Params(Settings):
     dynamics: dict[str, Any]
     classifier: dict[str, Any]
     judge: dict[str, Any]
+    study: dict[str, Any] = {}  # for `gapless study`, which checks it
     sections: dict[str, dict[str, Any]]  # the top-level keys that name a method
 
     @classmethod

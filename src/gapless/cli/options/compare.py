@@ -20,7 +20,8 @@ class CompareOptions(ColumnOptions, ContextOptions, ReadingOptions, RunningOptio
     methods: list[str] | None = option(
         nargs="+",
         metavar="METHOD",
-        help=f"{', '.join(registry.names())}, or your own as module:Class; settings go in brackets, as in 'knn(k=3)'",
+        help=f"{', '.join(registry.MODULES | registry.RIVALS)}, or your own as module:Class; "
+        "settings go in brackets, as in 'knn(k=3)'",
     )
     rate: float = option(default=0.2, type=positive, help="the share to hide (default: 0.2)")
     mechanism: str | None = option(

@@ -1,4 +1,4 @@
-"""The four steps chained in memory, for `gapless compare` and the sweep."""
+"""The four steps chained in memory, for `gapless compare` and `gapless study`."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,11 +19,16 @@ from gapless.predictors.network import PredictorSettings
 from gapless.predictors.strategies import Prediction
 from gapless.scores.boards import Board
 
+WITHOUT_FILL = ("annmind", "complete", "listwise", "boosting")  # the other ways to predict a target
+
 
 @dataclass(frozen=True)
 class Entrant:
     method: str
     settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def fill(self, holed: Split, run: Run) -> Fill:
+        return fill(self.method, holed, run, self.settings)
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,13 @@ class Comparison:
     imputers: Mapping[str, Entrant]  # by their names in the rankings
     networks: Sequence[PredictorSettings]
     run: Run
+    others: Sequence[str] = WITHOUT_FILL
 
     def __call__(self, item: tuple[str, Split]) -> Outcome:
         name, split = item
         entrant = self.imputers.get(name)
-        filled = fill(entrant.method, split, self.run, entrant.settings) if entrant else None
-        if split.targets is None:
+        filled = entrant.fill(split, self.run) if entrant else None
+        if split.targets is None or (filled and "train" not in filled.parts):
             return Outcome(filled, {})
         if filled:
             split = replace(split, train=filled.parts.pop("train"), test=filled.parts["test"])
@@ -64,7 +70,7 @@ class Comparison:
         """Other people's methods go first, so that a fault in one shows at once."""
         names = sorted(self.imputers, key=lambda name: not methods.is_foreign(self.imputers[name].method))
         if holed[0].targets is not None:
-            names += ["annmind", "complete", "listwise", *["boosting"] * holed[0].is_table]
+            names += [name for name in self.others if name != "boosting" or holed[0].is_table]
         items = [(name, split) for name in names for split in (truths if name == "complete" else holed)]
         found = defaultdict(list)
         for (name, _), outcome in zip(items, progress(mapper(self, items), "compare", True, len(items)), strict=True):

@@ -50,5 +50,7 @@ def target_board(dataset: str, truth: Truth, predictions: Mapping[str, Predictio
     numeric = truth.targets.dtype.kind == "f"
     score = targets.r_squared if numeric else targets.accuracy
     scores = {name: score(truth.targets, guess.targets).by_unit(truth.units) for name, guess in predictions.items()}
-    note = listwise_note(predictions["listwise"].rows, predictions["annmind"].rows, numeric)
-    return Board.of(dataset, "r2" if numeric else "accuracy", scores, [note])
+    notes = []
+    if {"listwise", "annmind"} <= predictions.keys():
+        notes.append(listwise_note(predictions["listwise"].rows, predictions["annmind"].rows, numeric))
+    return Board.of(dataset, "r2" if numeric else "accuracy", scores, notes)
