@@ -43,8 +43,9 @@ coverage: .venv/ready  ## the draws' bias and coverage; ONLY=pattern; TABLES=fol
 series: .venv/ready  ## the tables of docs/series.md; ORDERED=folder of CSV files, SAITS=a Python that has PyPOTS
 	"$(BIN)/python" -m benchmarks.series "$(ORDERED)" $(if $(SAITS),--saits "$(SAITS)")
 
-sweep: .venv/ready  ## queue the experiments of sweep/params.yaml, and plot them
-	"$(BIN)/python" -m sweep.run $(SET)
+sweep: .venv/ready  ## the study of sweep/params.yaml, into runs/sweep; PUBLISH=1 replaces docs/results/sweep
+	"$(BIN)/gapless" study sweep/params.yaml $(if $(SET),--set $(SET)) $(if $(JOBS),--jobs $(JOBS)) \
+		$(if $(PUBLISH),--output docs/results/sweep --overwrite)
 
 review: .venv/ready  ## compare metrics and params with the branch BASE
 	"$(BIN)/python" -m gapless.project.review "$(BASE)"

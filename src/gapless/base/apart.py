@@ -17,31 +17,39 @@ Result = TypeVar("Result")
 _ONE_CALL = threading.Lock()
 
 
-@cache
-def _process() -> "subprocess.Popen[bytes]":
-    """It serves until this process ends, and its input with it."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-P", "-m", __name__]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+class Apart:
+    """A process that serves one call at a time, until this one ends, and its input with it."""
+
+    def __init__(self, **variables: str) -> None:
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
+        command = [sys.executable, "-P", "-m", __name__]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        assert self.process.stdin and self.process.stdout
+        try:
+            pickle.dump((function, arguments), self.process.stdin)
+            self.process.stdin.flush()
+            result, error = pickle.load(self.process.stdout)
+        except BaseException as stop:  # its next answer would be to this call
+            self.process.kill()
+            self.process.wait()
+            if isinstance(stop, EOFError | BrokenPipeError):
+                raise ChildProcessError(f"the process that ran {function.__module__} died") from stop
+            raise
+        if error:
+            raise error
+        return result
+
+
+_shared = cache(Apart)
 
 
 def call_apart(function: Callable[..., Result], *arguments: Any) -> Result:
     with _ONE_CALL:
-        process = _process()
-        assert process.stdin and process.stdout
-        try:
-            pickle.dump((function, arguments), process.stdin)
-            process.stdin.flush()
-            result, error = pickle.load(process.stdout)
-        except BaseException as stop:  # its next answer would be to this call
-            process.kill()
-            _process.cache_clear()
-            if isinstance(stop, EOFError | BrokenPipeError):
-                raise ChildProcessError(f"the process that ran {function.__module__} died") from stop
-            raise
-    if error:
-        raise error
-    return result
+        if _shared().process.poll() is not None:
+            _shared.cache_clear()
+        return _shared().call(function, *arguments)
 
 
 def _serve() -> None:
