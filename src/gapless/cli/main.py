@@ -17,11 +17,13 @@ from gapless.cli.options.compare import CompareOptions
 from gapless.cli.options.fill import FillOptions
 from gapless.cli.options.init import InitOptions
 from gapless.cli.options.inspect import InspectOptions
+from gapless.cli.options.study import StudyOptions
 
 COMMANDS: dict[str, type] = {
     "inspect": InspectOptions,
     "fill": FillOptions,
     "compare": CompareOptions,
+    "study": StudyOptions,
     "init": InitOptions,
 }
 

@@ -23,8 +23,7 @@ def external_parts(name: str, holed: Folder, split: int, params: Params) -> dict
     entry = params.external[name]
     try:
         if entry.class_:
-            method = entry.class_ if ":" in entry.class_ else f"{entry.path.as_posix()}:{entry.class_}"
-            return fill(method, holed.read_split(split), params.run(), entry.settings).parts
+            return fill(entry.method, holed.read_split(split), params.run(), entry.settings).parts
         if not entry.command:
             return _checked_parts(entry.path / f"split-{split}", holed, split)
         return command_parts(entry.command, holed, split, params.seed)

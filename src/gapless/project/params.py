@@ -66,6 +66,11 @@ class External(Settings):
         return self
 
     @property
+    def method(self) -> str:
+        """Its class, as `methods.resolve` takes it."""
+        return self.class_ if self.class_ and ":" in self.class_ else f"{self.path.as_posix()}:{self.class_}"
+
+    @property
     def datasets(self) -> list[str]:
         return [self.dataset] if isinstance(self.dataset, str) else self.dataset or []
 

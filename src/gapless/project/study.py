@@ -1,0 +1,117 @@
+"""The `study` entry of a params file, checked, with its folders of tables listed."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat
+
+from gapless.base.errors import InputError
+from gapless.base.settings import Settings
+from gapless.base.sources import Images, Splits, Table
+from gapless.experiments.datasets import dataset_name
+from gapless.formats.table.suffixes import is_table, table_suffix
+from gapless.project.params import External, Name, Rate
+
+Kind = Literal["tables", "images"]
+INHERITED = ("tables", "splits", "device", "external")  # from the top of the file, if the entry has none
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    return list(dict.fromkeys(values))
+
+
+def _by_kind(value: Any) -> Any:
+    """One list serves tables and images alike."""
+    apart = isinstance(value, dict) and value.keys() <= {"tables", "images"}
+    return {kind: _listed(value.get(kind, []) if apart else value) for kind in ("tables", "images")}
+
+
+SEVERAL = (BeforeValidator(_listed), AfterValidator(_distinct), Field(min_length=1))
+
+
+class Study(Settings):
+    tables: dict[Name, Table] = {}
+    every_table: dict[str, Any] = {}  # keys of a table's entry, for those that do not set them
+    images: dict[Name, Images] = {}
+    imputers: Annotated[dict[Kind, list[Any]], BeforeValidator(_by_kind)]
+    external: dict[Name, External] = {}
+    mechanisms: Annotated[dict[Kind, list[str]], BeforeValidator(_by_kind)] = {"tables": ["mcar"], "images": ["mcar"]}
+    missing_rates: Annotated[list[Rate], *SEVERAL] = [0.2]
+    seeds: Annotated[list[NonNegativeInt], *SEVERAL] = [0]
+    splits: Splits = Splits()
+    networks: Annotated[list[Literal["shallow", "deep", "conv"]], BeforeValidator(_listed)] = ["shallow"]
+    epochs: PositiveFloat = 12
+    effort: PositiveFloat = 1
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    timeout: PositiveFloat = Field(600, le=1e6)  # seconds for one trial
+
+    @classmethod
+    def read(cls, path: Path, overrides: Sequence[str] = ()) -> Self:
+        values = _document(path, overrides)
+        if not isinstance(values, dict) or not isinstance(entry := values.get("study"), dict):
+            raise InputError(f"{path} has no `study` entry; add one, as in study: {{tables: FOLDER, imputers: [knn]}}")
+        inherited = [key for key in INHERITED if key in values and not (key == "tables" and "images" in entry)]
+        entry = {key: values[key] for key in inherited} | entry
+        if not isinstance(shared := entry.get("every_table", {}), dict):
+            raise InputError("study.every_table takes the keys of a table's entry, as in {limit: 1000}")
+        tables = {name: shared | each for name, each in _tables(entry.get("tables") or []).items()}
+        study = cls.check(entry | {"tables": tables}, "study")
+        if not (study.tables or study.images):
+            raise InputError("study names no data; give it tables, as a folder or a list, or images")
+        if both := study.images.keys() & study.tables.keys():
+            raise InputError(f"study: {min(both)!r} names both images and a table")
+        return study
+
+
+def _document(path: Path, overrides: Sequence[str]) -> Any:
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
+    if not overrides:
+        return values
+    from dvc.exceptions import DvcException
+    from dvc.utils.hydra import apply_overrides
+
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(shutil.copyfile(path, Path(folder, "params.yaml")))
+        try:
+            apply_overrides(copy, list(overrides))
+        except DvcException as error:
+            cause = str(error.__cause__ or error).partition("\n")[0].rstrip(".")
+            raise InputError(f"--set: {cause}; write KEY=VALUE, +KEY=VALUE for a new key, or ~KEY") from error
+        return yaml.safe_load(copy.read_bytes())
+
+
+def _tables(items: Any) -> dict[str, dict[str, Any]]:
+    """An item is a file, a folder of files, or entries by name, which add to a file's if it has that name."""
+    found: dict[str, dict[str, Any]] = {}
+    for item in _listed(items):
+        if isinstance(item, dict):
+            for name, entry in item.items():
+                found[name] = found.get(name, {}) | (entry if isinstance(entry, dict) else {"path": entry})
+            continue
+        for file in _files(Path(str(item))):
+            if (other := found.setdefault(name := dataset_name(file), {"path": file}).get("path")) != file:
+                raise InputError(f"study.tables: {other} and {file} would both be called {name!r}; rename one")
+    return found
+
+
+def _files(path: Path) -> list[Path]:
+    """A folder of Parquet files is so many tables here; by name, with a `path`, it is one."""
+    if not path.exists():
+        raise InputError(f"study.tables: there is no {path}")
+    if not path.is_dir():
+        return [path]
+    visible = (file for file in sorted(path.iterdir()) if file.name[0] not in "._~")
+    if not (files := [file for file in visible if is_table(file) and not table_suffix(file).startswith(".txt")]):
+        raise InputError(f"study.tables: {path} holds no table")
+    return files

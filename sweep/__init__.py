@@ -1,1 +1,0 @@
-"""The second paper's study, as queued DVC experiments. `make sweep` runs it."""
