@@ -6,40 +6,27 @@ import warnings
 import numpy as np
 import pandas as pd
 from miceforest import ImputationKernel
-from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+from gapless.base.run import Run
+from gapless.codecs.layout import Layout
+from gapless.methods.rivals.missforest import MissForest, MissForestSettings
 
 
 def _categorical(holed: pd.DataFrame) -> pd.DataFrame:
     return holed.astype(dict.fromkeys(holed.select_dtypes(exclude="number"), "category"))
 
 
-def missforest(holed: pd.DataFrame, rounds: int = 5, trees: int = 100) -> pd.DataFrame:
-    """Chained extra trees with the stopping rule of Stekhoven and Bühlmann (2012), on every core."""
-    table, missing = _categorical(holed), holed.isna().to_numpy()
-    labels = (table.dtypes == "category").to_numpy()
-    table = table.fillna({name: c.mode()[0] if c.dtype == "category" else c.mean() for name, c in table.items()})
-    x = np.column_stack([c.cat.codes if c.dtype == "category" else c for _, c in table.items()]).astype(float)
-    last_change = np.full(2, np.inf)
-    for _ in range(rounds):
-        before = x.copy()
-        for column in np.argsort(missing.sum(0), kind="stable"):
-            if (gaps := missing[:, column]).any():
-                forest = (
-                    ExtraTreesClassifier()
-                    if labels[column]
-                    else ExtraTreesRegressor(max_features=1 / 3, min_samples_split=5)
-                ).set_params(n_estimators=trees, n_jobs=os.cpu_count(), random_state=0)
-                others = np.delete(x, column, 1)
-                x[gaps, column] = forest.fit(others[~gaps], x[~gaps, column]).predict(others[gaps])
-        change = np.array([np.square(x - before)[:, ~labels].sum(), (x != before)[:, labels].sum()])
-        if (change >= last_change).all():
-            x = before
-            break
-        last_change = change
+def missforest(holed: pd.DataFrame) -> pd.DataFrame:
+    """On every core, and on plain codes, so that our reading of the columns costs it no time."""
+    table = _categorical(holed)
+    levels = tuple(len(c.cat.categories) if c.dtype == "category" else 0 for _, c in table.items())
+    columns = [c.cat.codes.where(c.notna()) if c.dtype == "category" else c for _, c in table.items()]
+    method = MissForest(Layout(levels), MissForestSettings(jobs=os.cpu_count() or 1), Run())
+    method.fit(np.column_stack(columns).astype(float))
     return pd.DataFrame(
         {
-            name: column.cat.categories[x[:, place].astype(int)] if labels[place] else x[:, place]
-            for place, (name, column) in enumerate(table.items())
+            name: column.cat.categories[values.astype(int)] if column.dtype == "category" else values
+            for (name, column), values in zip(table.items(), method.rows.T, strict=True)
         }
     )
 
