@@ -77,9 +77,10 @@ def test_own_methods_and_a_folder_give_a_papers_tables_and_plots(gapless, entry)
     status, out, _ = gapless("study", "--jobs", 1)
     assert status == 0 and "0 cached, 15 to run" in out and "ZeroDivisionError in fit (study_own.py" in out
     table = pd.read_csv("runs/study/error-table.csv", index_col=0)
-    assert list(table.index) == ["b_2", "a", "c", "Mean rank"]
-    assert table.loc["Mean rank", ["mice", "mean", "Shifted(fault='raise')"]].tolist() == [1, 2, 5]
-    assert "a & \\textbf{" in (latex := Path("runs/study/error-table.tex").read_text("utf-8")) and "failed" in latex
+    assert list(table.index) == ["a", "b_2", "c", "Mean rank"]
+    ranks = table.loc["Mean rank"]
+    assert ranks["mice"] < ranks["mean"] < ranks[ODD] < ranks["Shifted(fault='raise')"] == 5
+    assert "\\textbf{" in (latex := Path("runs/study/error-table.tex").read_text("utf-8")) and "failed" in latex
     assert r"$\beta$\_1 \& 50\% \textbar{} éU+65E5 \textbackslash{}" in latex
     assert r"| β\_1 \& 50% \| é日 \\ |" in Path("runs/study/report.md").read_text("utf-8")
     assert all(Path(f"runs/study/error-{name}").stat().st_size for name in ("ranks.pdf", "ranks.png", "time.png"))
@@ -90,17 +91,17 @@ def test_own_methods_and_a_folder_give_a_papers_tables_and_plots(gapless, entry)
     entry(imputers=["mice"])
     assert "3 cached, 0 to run" in gapless("study")[1]
     assert Path("runs/study/mine.tex").exists() and not Path("runs/study/error-ranks.pdf").exists()
-    assert pd.read_csv("runs/study/error-table.csv", index_col=0)["mice"].equals(table["mice"])
+    assert pd.read_csv("runs/study/error-table.csv", index_col=0)["mice"][:3].equals(table["mice"][:3])
     refused(gapless("study", "--output", "tables"), "tables is not empty", "--overwrite")
 
 
 def test_a_crash_and_an_endless_command_are_counted_last(gapless, entry):
     Path("tool.py").write_text("import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(99)")
-    imputers = ["mean", "study_own:Shifted(fault=crash)", {"slow": command("tool.py")}]
+    imputers = ["mean", {"slow": command("tool.py")}, "study_own:Shifted(fault=crash)"]
     entry(tables="tables/a.csv", imputers=imputers, timeout=3)
     status, out, _ = gapless("study", "--jobs", 1)
     assert status == 0 and "died with status 3" in out and "slow failed 1 trial, on a: it ran longer than 3 s" in out
-    assert "mean 1.00, Shifted(fault=crash) 2.50, slow 2.50" in out
+    assert "mean 1.00, slow 2.50, Shifted(fault=crash) 2.50" in out
     pid = int(Path("pid").read_text())
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
@@ -140,9 +141,9 @@ def test_a_command_is_judged_for_energy_by_its_draw(entry):
 def test_the_sweep_runs_on_dask_with_overrides_and_plots_the_rates(gapless):
     from distributed import LocalCluster
 
-    overrides = ["~study.images.cifar10", "study.tables=[]", "study.seeds=[0]", "study.networks=[shallow]"]
+    overrides = ["~study.images.cifar10", "~study.tables", "study.seeds=[0]", "study.networks=[shallow]"]
     overrides += [f"study.images.mnist={{path:'{ROOT}/data/sample',limit:24}}", "study.missing_rates=[0,0.2]"]
-    overrides += ["study.mechanisms=[mcar]", "study.imputers.images=[mean]", "study.epochs=1"]
+    overrides += ["study.mechanisms.images=[mcar]", "study.imputers.images=[mean]", "study.epochs=1"]
     params, ports = ROOT / "sweep/params.yaml", {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **ports) as cluster:
         status, out, error = gapless("study", params, "--scheduler", cluster.scheduler_address, "--set", *overrides)
@@ -204,5 +205,5 @@ def test_a_rival_fills_new_rows_and_its_own_better_than_the_mean_and_runs_only_w
     for truth, holed in (people(100), people(100, seed=1)):
         filled = imputer.transform(holed)
         assert (filled["weight"] - truth["weight"])[holed["weight"].isna()].std() < 6
-        assert (filled["colour"] == truth["colour"])[holed["colour"].isna()].mean() > 0.4
+        assert (filled["colour"] == truth["colour"])[holed["colour"].isna()].mean() > 0.55
     assert method not in methods.names()

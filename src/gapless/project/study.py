@@ -111,7 +111,7 @@ def _files(path: Path) -> list[Path]:
         raise InputError(f"study.tables: there is no {path}")
     if not path.is_dir():
         return [path]
-    visible = (file for file in sorted(path.iterdir()) if file.name[0] not in "._~")
+    visible = (file for file in sorted(path.iterdir(), key=dataset_name) if file.name[0] not in "._~")
     if not (files := [file for file in visible if is_table(file) and not table_suffix(file).startswith(".txt")]):
         raise InputError(f"study.tables: {path} holds no table")
     return files

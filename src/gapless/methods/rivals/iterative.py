@@ -19,26 +19,37 @@ class IterativeSettings(Settings):
     n_nearest_features: PositiveInt | None = None
 
 
-class Iterative(Method[IterativeSettings]):
-    """A label goes in as its code. One-hot columns would each be learnt from their siblings, which are missing
-    whenever they are, and every label would be filled with the mode."""
+class _WithoutSiblings(IterativeImputer):
+    """A label's one-hot columns would be learnt from each other. They are missing together, so every label
+    would be filled with the mode."""
 
+    owner: np.ndarray  # of each one-hot column
+
+    def _get_neighbor_feat_idx(self, count: int, column: int, correlations: np.ndarray | None) -> np.ndarray:
+        inputs = super()._get_neighbor_feat_idx(count, column, correlations)
+        others = inputs[self.owner[inputs] != self.owner[column]]
+        return others if len(others) else inputs
+
+
+class Iterative(Method[IterativeSettings]):
     schema = IterativeSettings
     takes = ("tables",)
     can_save = False
 
     def fit(self, x: np.ndarray) -> None:
-        self.learnt = ~np.isnan(x).all(0)
-        x = x[:, self.learnt].astype(np.float64)
-        bounds = {"min_value": np.nanmin(x, 0), "max_value": np.nanmax(x, 0) + MARGIN}
-        self.imputer = IterativeImputer(**self.settings.model_dump(), **bounds, random_state=self.run.seed)
+        wide = self.layout.one_hot(x).astype(np.float64)
+        self.learnt = ~np.isnan(wide).all(0)  # the library drops a blank column
+        wide = wide[:, self.learnt]
+        bounds = {"min_value": np.nanmin(wide, 0), "max_value": np.nanmax(wide, 0) + MARGIN}
+        self.imputer = _WithoutSiblings(**self.settings.model_dump(), **bounds, random_state=self.run.seed)
+        self.imputer.owner = self.layout.owner[self.learnt]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.imputer.fit(x)
+            self.imputer.fit(wide)
 
     def fill(self, x: np.ndarray) -> np.ndarray:
-        filled = np.zeros_like(x)
-        filled[:, self.learnt] = self.imputer.transform(x[:, self.learnt].astype(np.float64))
-        return np.where(self.layout.categorical, filled.round(), filled)
+        wide = self.layout.one_hot(x).astype(np.float64)
+        wide[:, self.learnt] = self.imputer.transform(wide[:, self.learnt])
+        return self.layout.collapse(np.nan_to_num(wide))
 
 
 METHOD = Iterative
