@@ -11,13 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import gapless
 from gapless import methods
 from gapless.experiments.datasets import Dataset
 from gapless.experiments.study.trials import Scores, Trial
 from gapless.formats.output import new_file
 
-PACKAGE = Path(gapless.__file__).parent
+PACKAGE = Path(__file__).parents[2]
 LIBRARIES = ("lightgbm", "miceforest", "numpy", "pandas", "scikit-learn", "scipy", "torch")
 # Reading files is left out, since the data themselves are digested.
 EVERY_TRIAL = (
