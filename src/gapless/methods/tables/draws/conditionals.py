@@ -28,6 +28,14 @@ class Conditional:
     own: Family
     outcomes: tuple[Outcome, ...] = ()
 
+    @property
+    def keeps_curve(self) -> bool:
+        """Whether it is weighed by a hazard, or by a clean curve in a measurement; donors would flatten either."""
+        first = self.outcomes[0] if self.outcomes else None
+        if isinstance(first, Family):
+            return isinstance(first.rest, Amount) and first.tidy and bool(first.rest.mean.added.any())
+        return first is not None
+
     def redraw(self, rows: Rows, rng: np.random.Generator) -> "Conditional":
         """A model that leaves an outcome out learns from the drawn values too: the gaps may depend on that outcome."""
         if not self.outcomes:

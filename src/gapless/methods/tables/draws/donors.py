@@ -27,7 +27,7 @@ TOLERANCE = 1.03  # so much farther off, more donors are still preferred to fewe
 FEWEST_ROWS, MOST_ROWS = 40, 8_000
 HELD_OUT, MOST_HELD_OUT = 0.3, 800
 EXACT = 0.01  # standard deviations; a regression that comes far nearer than this leaves nothing to gain
-FEWEST_CONTESTS = 5
+FEWEST_CONTESTS, FEWEST_ODD = 5, 3
 SPARSE = 12  # rows for each term
 LUCK = 0.02  # donors gain up to this over a true model, as the best of their several settings is counted
 OVERSHOOT = 4  # draws above the highest observed value, if all were drawn again; a true model gives about one
@@ -78,6 +78,7 @@ class Contest:
 
     view: View
     guide: Family
+    rival: Conditional
     features: np.ndarray
     by_value: bool
     sharpness: int
@@ -116,10 +117,11 @@ class Contest:
         gains = (to_beat - losses[kind, sharpness]) / (to_beat.mean() + EXACT)
         choice = kinds[kind].residuals is None, SHARPNESSES[sharpness]
         error = gains.std() / max(1, held - 12) ** 0.5 + 1e-9  # a few gains are skewed, and understate it
-        return cls(view, guide, features, *choice, gains.mean(), error, bool(overshoots))
+        return cls(view, guide, rival, features, *choice, gains.mean(), error, bool(overshoots))
 
     def winner(self, favoured: bool, rng: np.random.Generator) -> Donors | None:
-        """Where donors are `favoured` in the whole table, it is the regressions that need the evidence."""
+        """Where the whole table `favoured` donors, the regressions need the evidence, unless they keep a curve."""
+        favoured = favoured and not self.rival.keeps_curve
         needed = -self.error if favoured else LEAST_GAIN + EVIDENCE * self.error
         wild = self.overshoots or (favoured and self.skewed)  # a rare huge draw hardly shows in a contest
         if self.gain <= needed and not wild:
@@ -131,9 +133,14 @@ class Contest:
 
 
 def favours_donors(contests: Sequence[Contest]) -> bool:
-    """One column's contest is often too small to decide, but many that lean the same way are not."""
+    """One column's contest is often too small to decide. Many that lean the same way are not; and where most numbers
+    have spikes or odd noise, no short list of terms describes the table."""
+    if len(contests) < FEWEST_CONTESTS:
+        return False
     scores = np.clip([(each.gain - LUCK) / each.error for each in contests], -EVIDENCE, EVIDENCE)
-    return len(scores) >= FEWEST_CONTESTS and bool(scores.sum() > EVIDENCE * len(scores) ** 0.5)
+    numbers = [each.rival.own for each in contests if isinstance(each.rival.own.rest, Amount)]
+    odd = sum(not family.tidy or bool(family.questions) for family in numbers)
+    return bool(scores.sum() > EVIDENCE * len(scores) ** 0.5) or odd >= max(FEWEST_ODD, len(numbers) / 2)
 
 
 def _sparse(guide: Family, values: np.ndarray) -> bool:

@@ -50,6 +50,11 @@ class Family:
         )
 
     @property
+    def tidy(self) -> bool:
+        """Whether its noise, if it has any, is normal and equal."""
+        return not (isinstance(self.rest, Amount) and (self.rest.variance or self.rest.shape))
+
+    @property
     def cost(self) -> float:
         terms = sum((each.prior < 1).sum() + (ADDED_COST - 1) * each.added.sum() for each in self.regressions)
         if isinstance(rest := self.rest, Amount):

@@ -160,8 +160,7 @@ def _benefit(conditional: Conditional, span: range) -> float:
     if isinstance(first, Hazard):
         return CURVE_BENEFIT * 3 / 4
     # A regression that runs the wrong way round shows curves too, but needs unequal or odd noise as well.
-    tidy = not (isinstance(first.rest, Amount) and (first.rest.variance or first.rest.shape))
-    if tidy and _strengths(first, span)[1] > 2 * LEAST_STRENGTH:
+    if first.tidy and _strengths(first, span)[1] > 2 * LEAST_STRENGTH:
         return CURVE_BENEFIT
     plain = _plain(first, alone=True) and _plain(conditional.own, alone=True) and not _strengths(first, span)[1]
     nested = len(conditional.own.questions) > 1 and isinstance(first.rest, Amount)  # no line fits a later question
