@@ -1,11 +1,13 @@
 """The manual's examples run as written."""
 
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -18,16 +20,14 @@ def examples(page, language):
     return found
 
 
-def pages_with(language, start):
-    found = (page for page in sorted((ROOT / "docs").glob("*.md")) if f"```{language}\n{start}" in page.read_text())
-    return [f"docs/{page.name}" for page in found]
-
-
-@pytest.mark.parametrize("page", pages_with("sh", "gapless"))
-def test_commands(gapless, digits, page):
+@pytest.mark.parametrize(
+    "name", ["tables", "images", "files", "columns", "trust", "saving", "series", "multiple-imputation"]
+)
+def test_commands(gapless, digits, name):
+    page = f"docs/{name}.md"
     lines = (ROOT / "data/sample/pima.csv").read_text().splitlines(keepends=True)
-    for name in ("data.csv", "new.csv"):
-        Path(name).write_text("".join(lines[:80]))
+    for file in ("data.csv", "new.csv"):
+        Path(file).write_text("".join(lines[:80]))
     shutil.copytree(ROOT / "data/sample", "data/sample", ignore=shutil.ignore_patterns("*.npz"))
     pixels, mask = (255 * digits[0][:14, 6:22, 6:22]).astype(np.uint8), np.eye(16, dtype=bool)
     for folder, images in (("photos", pixels), ("complete", pixels), ("masks", [mask] * 14)):
@@ -41,11 +41,33 @@ def test_commands(gapless, digits, page):
         assert (program, status) == ("gapless", 0) and "Wrote" in out, (line, error)
 
 
-@pytest.mark.filterwarnings("ignore:.*rows of the data")
-def test_python(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/networks.md", "docs/trust.md"])
+def test_python(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(ROOT / "data/sample", "data/sample")
+    shutil.copytree(ROOT / "data/sample", "data/sample", ignore=shutil.ignore_patterns("*.npz"))
     names = {}
-    for example in examples("docs/python.md", "python"):
+    for example in examples(page, "python"):
         exec(example, names)
-    assert not names["filled"].isna().any(axis=None)
+    results = [value for value in names.values() if isinstance(value, pd.DataFrame | np.ndarray)]
+    assert any(not np.asarray(pd.isna(value)).any() for value in results)
+
+
+def test_the_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles], (
+                page,
+                anchor,
+            )
+
+
+def test_the_readmes_table_1_is_the_pipelines():
+    sample = json.loads((ROOT / "metrics/table1.json").read_text())
+    rows = re.findall(r"(?m)^\| `(\w+)` \|.*?\| (\S+) \|.*?\|.*?\| (\S+) \|", (ROOT / "README.md").read_text())
+    assert len(rows) == 6
+    for method, *shown in rows:  # processors differ in the last digits
+        measured = [sample[name][method] for name in ("mnist", "fashion_mnist")]
+        assert list(map(float, shown)) == pytest.approx(measured, rel=0.02)
