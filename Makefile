@@ -13,7 +13,7 @@ test: .venv/ready
 	"$(BIN)/pytest" -n 2 --dist loadgroup
 
 # The tests that lean most on the libraries: the estimators, every method, and the readers and writers.
-LOWEST := compare contract fill_images fill_tables image_files imputer numeric_targets other_frames outputs photos \
+LOWEST := compare trust contract fill_images fill_tables image_files imputer numeric_targets other_frames outputs photos \
 	reading_text saving table_formats torch_state workbooks
 test-lowest: .venv-lowest/ready  ## with each dependency at its lower bound
 	.venv-lowest/bin/pytest -n 2 $(LOWEST:%=tests/test_%.py)
