@@ -24,7 +24,7 @@ PAGE = Path("docs/multiple-imputation.md")
 PROCESSES = [*PLANNED, *LATER, *IN_CONTEXT]
 COPIES = 10
 BATCH = 20  # data sets that are kept together
-HEADER = ["Process: quantity", "Bias", "Coverage", "R mice: bias", "Coverage"]
+HEADER = ["Process: quantity", "Data sets", "Bias", "Coverage", "R mice: bias", "Coverage"]
 Outcomes = list[list[list[float]]]  # by data set: the pooled estimates, and their intervals' two ends
 
 
@@ -85,7 +85,7 @@ def rows(processes: list[Process], runs: tuple[int, int], keep: Path | None, job
         mine = figures(partial(batch, ours, process, keep), process, runs[0], jobs)
         other = figures(partial(batch, theirs, process, keep), process, 0 if process.options else runs[1], jobs)
         for quantity, own, peer in zip(process.truths, mine, other, strict=True):
-            yield [f"{process.name}: {quantity}", *own, *peer]
+            yield [f"{process.name}: {quantity}", str(runs[0]), *own, *peer]
 
 
 def main() -> None:

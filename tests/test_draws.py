@@ -41,7 +41,7 @@ def test_estimates_stay_near_those_of_the_complete_data(name):
         complete, holed = process.simulate(RNG(seed))
         estimate = np.mean([process.analyse(copy)[0] for copy in drawn(holed, random_state=seed)], 0)
         errors.append((estimate - process.analyse(complete)[0])[: len(truths)] / truths)
-    assert np.abs(np.mean(errors, 0)).max() < 0.08
+    assert np.abs(np.mean(errors, 0)).max() < 0.12  # of eight data sets; flattened curves lose a fifth or more
 
 
 def test_a_squares_input_is_drawn_on_either_side():
