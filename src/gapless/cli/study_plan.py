@@ -99,7 +99,7 @@ def _label(text: str) -> str:
 
 
 def _contender(study: Study, method: Any) -> Contender:
-    entry = study.external.get(method, SHIPPED.get(method)) if isinstance(method, str) else method
+    entry: Any = study.external.get(method, SHIPPED.get(method)) if isinstance(method, str) else method
     if entry is None:
         if method.count("(") != method.count(")"):
             raise InputError(f"YAML cut {method!r} at a comma; put the whole method in quotes")

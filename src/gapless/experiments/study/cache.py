@@ -51,7 +51,7 @@ def key_of(trial: Trial, data: str, own_code: str) -> str:
     method = [entrant.method, dict(entrant.settings), own_code] if entrant else [trial.method]
     gaps = [trial.mechanism, trial.rate] if trial.rate and method != ["complete"] else None
     networks = [each.model_dump() for each in trial.networks]
-    parts = [trial.name, data, gaps, method, networks, trial.run, _source_digest(method[0])]
+    parts = [trial.name, data, gaps, method, networks, trial.run, _source_digest(str(method[0]))]
     return hashlib.sha256(json.dumps(parts, default=repr).encode()).hexdigest()[:32]
 
 

@@ -34,7 +34,7 @@ class MissForest(Method[MissForestSettings]):
     def fit(self, x: np.ndarray) -> None:
         self.missing = np.isnan(x)
         self.plain = observed_mean(x)
-        for column in np.flatnonzero(self.layout.categorical):
+        for column in np.flatnonzero(self.layout.categorical).tolist():
             self.plain[column] = np.bincount(x[~self.missing[:, column], column].astype(int), minlength=1).argmax()
         self.rows, last_change = np.where(self.missing, self.plain, x), np.full(2, np.inf)
         for _ in range(self.settings.rounds):

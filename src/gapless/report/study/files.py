@@ -19,7 +19,8 @@ PREAMBLE = r"""\documentclass{article}
 
 def study_files(name: str, results: Results) -> dict[str, bytes]:
     scores, page, paper = results.every_score, [f"# {markdown_text(name)}"], [PREAMBLE]
-    texts, pictures = {f"{name}.csv": scores.to_csv(index=False, lineterminator="\n")}, {}
+    texts = {f"{name}.csv": scores.to_csv(index=False, lineterminator="\n")}
+    pictures: dict[str, bytes] = {}
     if failures := results.failures:
         page += ["## Counted last", "\n".join(f"- {markdown_text(line)}" for line in failures)]
         paper += [r"\section*{Counted last}", *map(latex_text, failures)]

@@ -72,7 +72,7 @@ def latex_text(text: str) -> str:
 
 def _latex_letter(letter: str) -> str:
     """pdfLaTeX stops at a letter that it has no font for, so such a one is written as its code."""
-    base, *accents = unicodedata.normalize("NFD", letter)
+    base, *accents = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and set(accents) <= ACCENTS and letter <= "ÿ":
         return letter
     if "α" <= letter <= "ω" and letter not in "ος":  # noqa: RUF001
