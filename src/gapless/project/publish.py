@@ -155,7 +155,7 @@ def _latent_figures(name: str) -> Iterator[Figure]:
     letters = {
         kind: [ascii_letters[k % 52] for k in np.flatnonzero(latent["kinds"] == kind)] for kind in ("nudged", "missed")
     }
-    caption = "Figure 1: a VAE's latent vector field, and paths from their letters to where they end (stars). " + (
+    caption = "Figure 1: a VAE's latent vector field, and paths to where they end (lettered stars). " + (
         f"Paths {' and '.join(letters['nudged'])} start close together and end at different classes (the paper's 1b). "
         if letters["nudged"]
         else "No slightly moved start changed its class (the paper's 1b). "
@@ -163,7 +163,7 @@ def _latent_figures(name: str) -> Iterator[Figure]:
     caption += (
         f"Path {letters['missed'][0]} all but stops within one class, and then runs on to another (the paper's 1c)."
         if letters["missed"]
-        else "No path all but stopped and then ran on to another class (the paper's 1c)."
+        else "None of the paths tried from training images slowed sharply, then ran to another class (the paper's 1c)."
     )
     yield Figure(f"figure1-{name}", caption, figures.latent_field(latent, folders.prepared(name).about["classes"]))
     frames = dict(zip(("start", "step 1", "2", "4", "8", "16", "end"), latent["decoded"].swapaxes(0, 1), strict=True))

@@ -134,7 +134,13 @@ def latent_field(latent: Mapping[str, np.ndarray], classes: Sequence[str]) -> by
             markersize=4,
         )
         axes.plot(*path[-1], "k*", markersize=13, markerfacecolor="w")
-        axes.annotate(ascii_letters[number % 52], path[0], xytext=(4, 4), textcoords="offset points", weight="bold")
+        axes.annotate(
+            ascii_letters[number % 52],
+            path[-1],
+            xytext=(7 + 8 * (kinds[number] != "class"), 5),
+            textcoords="offset points",
+            weight="bold",
+        )
     axes.legend(title="class", markerscale=2)
     return png(figure)
 
