@@ -1,4 +1,4 @@
-"""Studies that were written after the sampler was fixed, and never used to tune it."""
+"""Studies that were written after the sampler was tuned, and never used to tune it."""
 
 import numpy as np
 import pandas as pd
