@@ -27,10 +27,24 @@ external: {}
 # What `gapless study` runs; no stage reads it. See docs/study.md.
 study:
   # tables: data/own/tables   # a folder or a list; by default, the tables above
-  imputers: [mean, knn, mice, softimpute, iterative, missforest, auto]
-  mechanisms: [mcar, mar, mnar]
-  missing_rates: [0.2]
-  seeds: [0, 1, 2]
+  imputers:
+  - mean
+  - knn
+  - mice
+  - softimpute
+  - iterative
+  - missforest
+  - auto
+  mechanisms:
+  - mcar
+  - mar
+  - mnar
+  missing_rates:
+  - 0.2
+  seeds:
+  - 0
+  - 1
+  - 2
   every_table: {limit: 1000}
   splits: {folds: 5, enough_rows: 200}
 

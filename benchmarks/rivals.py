@@ -31,21 +31,17 @@ def missforest(holed: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def miceforest(holed: pd.DataFrame, copies: int = 1, candidates: int = 0, seed: int = 0) -> list[pd.DataFrame]:
-    """Five iterations. Without mean matching (no candidates) it fills best; its draws use the default of 5."""
+def miceforest(holed: pd.DataFrame) -> pd.DataFrame:
+    """Five iterations, without mean matching, which is how it fills best."""
     constant = holed.columns[holed.nunique() < 2]
     table = _categorical(holed.drop(columns=constant))
     with warnings.catch_warnings(action="ignore"):
         kernel = ImputationKernel(
             table.set_axis([f"c{place}" for place in range(table.shape[1])], axis=1),
-            num_datasets=copies,
-            mean_match_candidates=candidates,
+            mean_match_candidates=0,
             save_all_iterations_data=False,
-            random_state=seed,
+            random_state=0,
         )
         kernel.mice(5)
-    filled = (kernel.complete_data(copy).set_axis(table.columns, axis=1) for copy in range(copies))
-    return [
-        pd.concat([each, holed[constant].ffill().bfill()], axis=1)[holed.columns].astype(holed.dtypes)
-        for each in filled
-    ]
+    filled = kernel.complete_data().set_axis(table.columns, axis=1)
+    return pd.concat([filled, holed[constant].ffill().bfill()], axis=1)[holed.columns].astype(holed.dtypes)

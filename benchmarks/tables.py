@@ -16,7 +16,7 @@ from gapless.scores.tables import error
 ENTRANTS: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "`auto`": lambda holed: Imputer().fit_transform(holed),
     "MissForest": rivals.missforest,
-    "miceforest": lambda holed: rivals.miceforest(holed)[0],
+    "miceforest": rivals.miceforest,
 }
 HEADER = ["Table", *(f"{name}: error, seconds" for name in ENTRANTS)]
 
