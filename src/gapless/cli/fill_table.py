@@ -91,7 +91,7 @@ class TableJob:
                 cells.append(done.cells)
                 for write, copy in zip(writers, done.copies, strict=True):
                     write(copy)
-        errors = {} if self.draws else column_errors(model, self.sample, refit=True)
+        errors = {} if self.draws else column_errors(model, self.sample, refit=not options.model)
         summary = Summary.of(model.codec, self.sample, self.rows, reduce(add, tallies), errors)
         if not options.model:
             guessed = {column.name for column in summary.columns if column.guessed}
