@@ -266,3 +266,36 @@ def test_a_curve_within_the_row_is_kept_beside_the_time():
     both, rows = (Imputer(effort=0.3, **options).fit_transform(gaps) for options in ({"time": "when"}, {}))
     assert error(both, truth, gaps, "y") < 1.1 * error(rows, truth, gaps, "y")
     assert error(both, truth, gaps, "a") < 0.7 * error(rows, truth, gaps, "a")
+
+
+def test_smooth_trends_that_move_together_are_drawn_without_added_noise():
+    rng, names = np.random.default_rng(0), list("abcdefgh")
+    shared = np.column_stack([wander(rng, 200, 0.9).cumsum() for _ in range(4)]) @ rng.normal(size=(4, 8))
+    own = (rng.normal(size=(200, 8)) * np.geomspace(0.03, 1, 8)).cumsum(0)
+    truth = pd.DataFrame(500 + np.arange(200)[:, None] + 0.1 * shared + own, columns=names).assign(t=np.arange(200))
+    gaps = holed(truth, names)
+    drawn, lines = Imputer(time="t").fit(gaps).sample(gaps, 1)[0], gaps.interpolate(limit_direction="both")
+    assert max(error(drawn, truth, gaps, name) / error(lines, truth, gaps, name) for name in names) < 3
+
+
+def test_prices_that_boom_late_are_not_bent_at_their_lowest_value():
+    rng, step = np.random.default_rng(0), np.arange(1_000)
+    changes = rng.normal(size=(1_000, 1)) + 0.3 * rng.normal(size=(1_000, 3))
+    prices = 1_500 + 5 * changes.cumsum(0) + np.outer(np.exp(step / 125), [1, 0, 0.2])
+    truth = pd.DataFrame(prices, columns=list("abc")).assign(day=step)
+    gaps = holed(truth, "abc")
+    imputer, lines = Imputer(time="day", **QUICK).fit(gaps), gaps.interpolate(limit_direction="both")
+    assert imputer.model_.codec.layout.domains[0].scale.knee
+    assert error(imputer.transform(gaps), truth, gaps, "a") < 0.7 * error(lines, truth, gaps, "a")
+    low, high = imputer.interval(gaps)
+    for half in np.split(((low.a <= truth.a) & (truth.a <= high.a))[gaps.a.isna()].to_numpy(), [100]):
+        assert 0.8 < half.mean() < 0.99
+
+
+def test_a_column_that_whole_groups_lack_is_filled_as_without_groups():
+    truth = pupils(80, 4)
+    truth["grant"] = np.random.default_rng(5).normal(100, 20, 80).round(1).repeat(4)
+    gaps = holed(truth, ["y"]).assign(grant=truth.grant.mask(truth.school_id % 5 == 0))
+    grouped, alone = (Imputer(**options, **QUICK).fit_transform(gaps) for options in ({"group": "school_id"}, {}))
+    pd.testing.assert_series_equal(grouped.grant, alone.grant)
+    assert error(grouped, truth, gaps, "y") < 0.85 * error(alone, truth, gaps, "y")

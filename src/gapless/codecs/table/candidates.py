@@ -12,10 +12,10 @@ from gapless.base.errors import InputError
 from gapless.codecs.layout import MOST_INDICATORS
 from gapless.codecs.places import NO_GROUP, Places
 from gapless.codecs.table import roles
-from gapless.codecs.table.context import MONTHS, SECONDS, Context, column_of, part_of
+from gapless.codecs.table.context import MONTHS, SECONDS, Context, calendar_of, column_of, part_of
 from gapless.codecs.table.frames import places_of
 from gapless.codecs.table.observed import Observed
-from gapless.codecs.table.quantities import DAY, NUMBERS, TIMES, content_of, find_calendar
+from gapless.codecs.table.quantities import DAY, NUMBERS, TIMES, content_of
 
 YEARS = frozenset({"year", "yr"})
 TIME_WORDS = YEARS | {"t", "time", "timestamp", "datetime", "date", "epoch", "period", "step", "wave", "visit", "round"}
@@ -26,6 +26,7 @@ MOST_COLUMNS = 200  # looked at, from the left
 MOST_TRIED = 2  # times, and groups for each
 MOSTLY = 0.9
 MANY_LEVELS = 20
+SMOOTH = 0.85  # correlation of a row with the next; a table sorted by its classes has less
 FILLED = 0.02  # of the pairs of a series and a time, that have a row; a sample of a long file has few
 
 
@@ -43,6 +44,8 @@ def find(frame: pd.DataFrame, declared: Declared | None = None) -> list[Context]
     update = {"found": True, "past_only": declared.past_only}
     contexts = [time.model_copy(update={"group": group, **update}) for time, group in dict.fromkeys(pairs)]
     contexts = [each for each in contexts if each.columns != named.columns and (each.time or not declared.past_only)]
+    if not (pairs or named.columns or declared.past_only or declared.add_rows) and search.runs_smoothly():
+        return [Context(found=True)]
     return [each for each in contexts if _placed(each.places(frame).mended()) >= MOSTLY or named.columns]
 
 
@@ -72,6 +75,11 @@ class _Column:
     def seen(self) -> Observed:
         return Observed.of(self.name, self.cells.array)
 
+    @property
+    def kinds(self) -> tuple[int, bool]:
+        """Its levels, with a gap as one; and of two such keys, the whole one comes first."""
+        return self.seen.levels + self.cells.hasnans, self.cells.hasnans
+
     @cached_property
     def says(self) -> roles.Name:
         return roles.Name(self.name)
@@ -85,10 +93,12 @@ class _Column:
         return self.content in NUMBERS and not (self.known.astype(float) % 1).any()
 
     @cached_property
+    def calendar(self) -> str | None:
+        return calendar_of(self.cells) if self.whole else None
+
+    @property
     def is_date(self) -> bool:
-        if self.whole:
-            return bool(find_calendar(np.unique(self.known.astype(float)), "number"))
-        return self.content in TIMES and not self.is_clock
+        return (self.content in TIMES or bool(self.calendar)) and not self.is_clock
 
     @property
     def counts_days(self) -> bool:
@@ -99,7 +109,9 @@ class _Column:
 
     @cached_property
     def is_clock(self) -> bool:
-        return self.content.startswith("timedelta") and bool(self.known.max() <= pd.Timedelta(seconds=DAY))
+        if self.content.startswith("timedelta"):
+            return bool(self.known.max() <= pd.Timedelta(seconds=DAY))
+        return self.calendar == "hm"
 
     @cached_property
     def is_quantity(self) -> bool:
@@ -110,7 +122,7 @@ class _Column:
 
     @property
     def can_group(self) -> bool:
-        discrete = self.content in ("string", "categorical") or (self.whole and not (self.is_date or self.is_quantity))
+        discrete = self.content in ("string", "categorical") or (self.whole and not (self.calendar or self.is_quantity))
         return discrete and self.seen.repeats and part_of(self.name) not in TIME_WORDS | SPAN_WORDS
 
 
@@ -136,9 +148,22 @@ class _Search:
                 alone.append((time, ()))
         return [*both[: 2 * MOST_TRIED - 1], *((named, key) for key in keys[: 1 if both else 2]), *alone[:MOST_TRIED]]
 
+    def runs_smoothly(self) -> bool:
+        """Whether the rows are plainly a series as they stand, and not merely sorted by one of their quantities."""
+        numbers = [each for each in self.columns if each.content in NUMBERS and each.seen.levels > roles.FEW_LEVELS]
+        alike = []
+        for column in numbers[:MANY_LEVELS]:
+            values = column.known.to_numpy(float)
+            steps = np.diff(values)
+            if steps.min() * steps.max() < 0:
+                alike.append(1 - (np.abs(steps).mean() / np.abs(values - values.mean()).mean()) ** 2 / 2)
+            elif column.cells.hasnans:
+                return False
+        return bool(alike) and bool(np.median(alike) > SMOOTH)
+
     def _times(self, keys: list[tuple[str, ...]]) -> list[tuple[Context, bool]]:
         """Each with whether it is plainly a time."""
-        numbers = [each for each in self.columns if each.content in NUMBERS and not each.is_date]
+        numbers = [each for each in self.columns if each.content in NUMBERS and not each.calendar]
         parts = {part_of(each.name): each.name for each in numbers if each.whole}
         finer = [parts[part] for part in (*MONTHS, *SECONDS) if part in parts]
         finer = [name for name in finer if "month" not in parts or MONTHS.get(part_of(name)) != 3]
@@ -147,8 +172,9 @@ class _Search:
         for date in sorted((each for each in self.columns if each.is_date), key=lambda each: -each.seen.levels):
             of_day = clocks or [name for name in finer if SECONDS.get(part_of(name), DAY) < DAY]
             found.append(([date.name, *(of_day if date.counts_days else ())], True))
-        if not found and (years := YEARS & parts.keys()) and MONTHS.keys() & parts.keys():
-            found.append(([parts[min(years)], *finer], True))
+        years = [parts[word] for word in sorted(YEARS & parts.keys()) if MONTHS.keys() & parts.keys()][:1]
+        if not found and len(whole := [*years, *finer, *(clocks if finer[-1:] == [parts.get("day")] else ())]) > 1:
+            found.append((whole, True))
         found += [([name], False) for name in clocks if not found]
         found += [([each.name], True) for each in numbers if TIME_WORDS.intersection(each.says.words[-1:])]
         spans = [each.name for each in numbers if (SPAN_WORDS | TIME_WORDS).intersection(each.says.words)]
@@ -200,7 +226,7 @@ class _Search:
 
     def _series(self, moments: np.ndarray, taken: list[str]) -> list[tuple[str, ...]]:
         """The column, or else the pair, with the fewest levels that tells rows of one time apart."""
-        able = sorted((each for each in self.columns if each.can_group), key=lambda each: each.seen.levels)
+        able = sorted((each for each in self.columns if each.can_group), key=lambda each: each.kinds)
         names = [each.name for each in able if each.name not in taken and each.seen.rows_a_level >= 2]
         times = len(np.unique(moments))
         for keys in (itertools.combinations(names[:most], size) for size, most in ((1, len(names)), (2, 6))):

@@ -18,6 +18,7 @@ INDEX = "index"  # names a frame's index, unless a column has that name
 MONTHS = {"quarter": 3, "qtr": 3, "month": 1, "mo": 1}
 SECONDS = {"day": DAY, "hour": 3_600.0, "hr": 3_600.0, "minute": 60.0, "second": 1.0}
 CLOCK_TEXT = r"^(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?$"
+LEAP_YEAR = 2000  # stands in where a table gives months and days alone
 EPOCH_YEARS = (1990, 2100)  # in which a column named as a timestamp is taken to count from 1970
 
 
@@ -28,6 +29,7 @@ class Context(BaseModel, frozen=True):
     past_only: bool = False
     dated: bool = False  # whether times are seconds since 1970, in which days, weeks and years turn
     unit: float | str = 1.0  # of a time that is typed as a number: its seconds, or its calendar
+    hhmm: bool = False  # whether the last part of the clock is typed as in 1830
     found: bool = False  # and not named by the user
 
     @classmethod
@@ -44,9 +46,9 @@ class Context(BaseModel, frozen=True):
         if not times:
             return context
         dated, unit = _reading(column_of(frame, times[0]), bool(times[1:] or clocks))
-        return context.model_copy(
-            update={"time": times[0], "clock": (*times[1:], *clocks), "dated": dated, "unit": unit}
-        )
+        clock = (*times[1:], *clocks)
+        hhmm = bool(clock) and calendar_of(column_of(frame, clock[-1])) == "hm"
+        return context.model_copy(update={"time": times[0], "clock": clock, "dated": dated, "unit": unit, "hhmm": hhmm})
 
     @property
     def columns(self) -> list[str]:
@@ -68,20 +70,23 @@ class Context(BaseModel, frozen=True):
         assert self.time is not None
         column = column_of(frame, self.time)
         times = _moments(column)
-        if self.unit == "year":
-            parts = [name for name in self.clock if part_of(name) in MONTHS]
-            months = 12 * (times - 1970) + sum((_numbers(frame, name) - 1) * MONTHS[part_of(name)] for name in parts)
+        if self.unit in ("year", "month"):
+            parts = [name for name in (self.time, *self.clock) if part_of(name) in MONTHS]
+            months = 12 * ((times if self.unit == "year" else LEAP_YEAR) - 1970)
+            months += sum((_numbers(frame, name) - 1) * MONTHS[part_of(name)] for name in parts)
             times = np.where(
                 np.isnan(months), np.nan, np.nan_to_num(months).astype("M8[M]").astype("M8[s]").astype(float)
             )
-        elif self.unit == "ymd":
-            times = from_calendar(times, "ymd")
+        elif self.unit in ("ymd", "hm"):
+            times = from_calendar(times, "ymd" if self.unit == "ymd" else "hm")
         elif self.unit == "ym":
             times = from_calendar(100 * times + 1, "ymd")
         else:
             times = times * self.unit
         for name in self.clock:
-            if part_of(name) not in MONTHS:
+            if self.hhmm and name == self.clock[-1]:
+                times = times + from_calendar(_numbers(frame, name), "hm")
+            elif part_of(name) not in MONTHS:
                 times = times + _clock_seconds(column_of(frame, name))
         return times
 
@@ -99,6 +104,13 @@ def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
 def part_of(name: str) -> str:
     """The last word of a name, such as "month"."""
     return "".join(words_of(name)[-1:])
+
+
+def calendar_of(column: pd.Series) -> str | None:
+    """How a column of numbers spells a date or a time of day, if it does."""
+    if content_of(column) not in NUMBERS:
+        return None
+    return find_calendar(np.unique(as_floats(column.dropna(), "number")), "number")
 
 
 def _listed(names: Any) -> Sequence[Any]:
@@ -119,8 +131,10 @@ def _reading(column: pd.Series, has_parts: bool) -> tuple[bool, float | str]:
         raise InputError(f"the time column {column.name!r} is blank")
     if content_of(column) not in NUMBERS:
         return not _is_ordered(column), 1.0
-    if calendar := find_calendar(distinct, "number"):
-        return True, calendar
+    if calendar := calendar_of(column):
+        return calendar != "hm", calendar
+    if has_parts and part_of(str(column.name)) in MONTHS:
+        return True, "month"
     if has_parts:
         return True, "year" if 1_000 < distinct[0] <= distinct[-1] < 3_000 else DAY
     for unit in (1.0, 1e-3, 1e-6, 1e-9):

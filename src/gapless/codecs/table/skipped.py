@@ -119,10 +119,12 @@ def _part(context: Context, name: str, rest: np.ndarray, like: pd.Series) -> tup
     content, part, last = content_of(like), part_of(name), name == (context.time, *context.clock)[-1]
     if content not in NUMBERS | TIMES:
         raise InputError(f"to add rows, column {name!r} must hold dates or numbers, and it holds {like.dtype}")
-    if (name == context.time and context.unit == "year") or (part in MONTHS and name != context.time):
+    if last and (context.hhmm or context.unit == "hm"):
+        return to_calendar(rest, "hm"), rest * 0
+    if name == context.time and context.unit == "year":
+        return 1970 + rest.astype("M8[s]").astype("M8[Y]").astype(int), rest
+    if part in MONTHS and (name != context.time or context.unit == "month"):
         months = rest.astype("M8[s]").astype("M8[M]")
-        if name == context.time:
-            return 1970 + months.astype(int) // 12, rest
         return months.astype(int) % 12 // MONTHS[part] + 1, rest - months.astype("M8[s]").astype(float)
     if name == context.time:
         own = rest if last else rest // DAY * DAY

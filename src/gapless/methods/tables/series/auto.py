@@ -15,6 +15,7 @@ from gapless.methods.tables.series import memory
 from gapless.methods.tables.series.calendar import Calendar
 from gapless.methods.tables.series.method import ContextMethod
 from gapless.methods.tables.series.pieces import Arranged, Piece
+from gapless.methods.tables.series.scales import as_scales, steadier_scales
 from gapless.methods.tables.series.timeline import Timeline
 from gapless.methods.tables.series.view import View
 
@@ -46,8 +47,10 @@ class ContextAuto(ContextMethod[Settings]):
         steps, time = piece.line.steps[piece.line.steps > 0], rows.places.time
         self.state = {
             **{"sample.x": piece.x, "sample.time": piece.line.time, "sample.first": piece.line.first},
+            "sample.rows": piece.rows,
+            "scales": steadier_scales(self.layout, piece, View(self.layout, self.placing).columns),
             **({} if piece.crowd is None else {"sample.crowd": piece.crowd}),
-            **memory.remember(rows),
+            **({} if time is None and rows.numbered else memory.remember(rows)),  # a row's number is no lasting time
             "sample.others": np.asarray(rows.x[others]),
             "sample.span": np.array([-np.inf, np.inf] if time is None else [np.nanmin(time), np.nanmax(time)]),
             "step": np.median(steps) if len(steps) else np.zeros(()),
@@ -55,16 +58,16 @@ class ContextAuto(ContextMethod[Settings]):
 
     @cached_property
     def view(self) -> View:
-        return View(self.layout, self.placing)
+        return View(self.layout, self.placing, as_scales(self.state.get("scales", np.empty((0, 4)))))
 
     @cached_property
     def sample(self) -> Piece:
         x, line = self.state["sample.x"], Timeline(self.state["sample.time"], self.state["sample.first"])
-        return Piece(x, line, np.arange(len(x)), np.ones(len(x), bool), self.state.get("sample.crowd"))
+        return Piece(x, line, self.state["sample.rows"], np.ones(len(x), bool), self.state.get("sample.crowd"))
 
     @cached_property
     def mixture(self) -> "Mixture":
-        from gapless.methods.tables.series.fitting import Fitting  # torch, which draws do without
+        from gapless.methods.tables.series.fitting import Fitting
         from gapless.methods.tables.series.mixture import Mixture
 
         rows = TableAuto(self.layout, self.settings, self.run)
@@ -95,7 +98,7 @@ class ContextAuto(ContextMethod[Settings]):
             self.sampler.prepare(drawing)
 
     def has_nothing_to_fill(self) -> bool:
-        return not len(self.view.columns)
+        return len(self.placing.columns) == len(self.layout.levels)
 
     def gains(self) -> bool:
         return bool(self.mixture.state["gains"])
@@ -131,7 +134,7 @@ class ContextAuto(ContextMethod[Settings]):
         """Every process has learnt every column, so where few people have a column or a label, none is shared."""
         rows = {ROWS + name: each for name, each in self.mixture.rows.shared_state(private).items()}
         own = ("sample.", "memory.", "held.", "span", ROWS)
-        state = {name: each for name, each in self.mixture.state.items() if not name.startswith(own)}
+        state = {name: each for name, each in self.whole_state().items() if not name.startswith(own)}
         return rows if private.any() else state | rows
 
     def shortfall(self) -> str:

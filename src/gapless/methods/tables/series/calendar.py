@@ -13,6 +13,7 @@ MOST_HARMONICS = 6
 REGULAR_SHARE = 0.7  # of the steps, near the usual one; working days have 0.8
 STEP_TOLERANCE = 0.12  # February is a tenth shorter than March
 MOST_KNOTS = 16
+ROWS_A_KNOT = 100
 FEWEST_SHARERS = 4  # of the same times, for a trend that all have in common
 PEAK = 12  # times the power of nearby frequencies; noise reaches that once in 100,000
 
@@ -65,6 +66,12 @@ class Calendar:
 def ramps(time: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """Each rises from 0 to 1 between two knots."""
     return ((time[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
+
+
+def even_ramps(time: np.ndarray) -> np.ndarray:
+    """For a slow curve, such as a model of single rows would learn from the time as a column."""
+    shares = np.linspace(0, 1, np.clip(len(time) // ROWS_A_KNOT, 2, MOST_KNOTS))
+    return ramps(time, np.unique(np.quantile(time, shares)))
 
 
 def _is_new(period: float, known: float) -> bool:

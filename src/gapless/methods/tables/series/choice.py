@@ -13,6 +13,7 @@ from gapless.codecs.table.context import Context
 from gapless.codecs.table.frames import FrameCodec
 from gapless.methods.base import Method
 from gapless.methods.tables.series.method import ContextMethod
+from gapless.methods.tables.series.screen import neighbours_agree
 
 # All rows' matrix, and their places in each context; for a table of which only a sample is in memory.
 Gather = Callable[[FrameCodec, Sequence[Context]], tuple[np.ndarray, list[Places]]]
@@ -44,6 +45,8 @@ def fit_in_context(
         raise InputError(
             f"{'using only the past' if declared.past_only else 'adding rows'} needs a time column; name it"
         )
+    if contexts and not required:
+        contexts = _screened(contexts, codec, table)
     if not (contexts := contexts or [named] * required):
         return None
     from gapless.methods.tables.series.trial import best_of  # SciPy, which a table with no candidate does without
@@ -58,6 +61,11 @@ def fit_in_context(
         return None
     method.learn(method.arranged(x, places[best]))
     return (contexts[best], method) if required or drawing or method.gains() else None
+
+
+def _screened(contexts: list[Context], codec: FrameCodec, table: Table) -> list[Context]:
+    x, frame = codec.encode(table), codec.named(table)
+    return [each for each in contexts if neighbours_agree(x, each.places(frame), codec.layout, placing_of(each, codec))]
 
 
 def restored(plain: Method[Any], codec: FrameCodec, saved: Any) -> tuple[Context, ContextMethod[Any]]:

@@ -7,21 +7,25 @@ import numpy as np
 
 from gapless.base.run import Run
 from gapless.base.settings import Settings
-from gapless.methods.base import State
 from gapless.methods.tables.auto import TableAuto
-from gapless.methods.tables.series.mixing import CORRECTED, FROM_PLAIN, ROWS, SMOOTHER, Errors
+from gapless.methods.tables.series.holdout import lacked_by_stretch
+from gapless.methods.tables.series.mixing import NETWORK, ROWS, Errors
 from gapless.methods.tables.series.mixture import Mixture, by_rows, with_rows
-from gapless.methods.tables.series.parts import fit_parts
+from gapless.methods.tables.series.parts import fit_parts, has_network
 from gapless.methods.tables.series.pieces import Piece
 from gapless.methods.tables.series.trial import of_own_rows, own_inputs
 from gapless.methods.tables.series.view import View
 
-PRIOR = np.array([0.4, 0.25, 0.15, 0.2])  # weights of the parts
-OUTCLASSED, LONG_SERIES = 0.4, 8_000  # saved of a Gaussian's squared error; and rows, from which networks learn curves
+PRIOR = np.array([0.3, 0.5, 0.2])  # weights of the parts
+OUTCLASSED, LONG_SERIES = (
+    0.4,
+    8_000,
+)  # saved of a Gaussian's squared error; and rows, from which the network learns curves
 WORTH_ITS_TIME = 0.01, 0.05  # of a column's squared error, for the model of single rows: in a short table, and a long
-LEAST_GAIN = 0.04, 0.2  # of the squared error, for a time and groups to be of use: on average, or in one column
+LEAST_GAIN = 0.04, 0.2  # of the loss, for a time and groups to be of use: on average, or in one column
+LUCK = 2  # over the number of held-out runs: the share that a further weight can save by chance
+SURE = 2  # standard errors
 LATE_SHARE, LATE_RUNS, MANY_TIMES = 0.15, 5, 300
-STEADYING = 0.2  # more weight for the smoother at other times than the fit's, where held-out cells flatter the rest
 
 
 @dataclass(frozen=True)
@@ -56,46 +60,55 @@ class Fitting:
         """The model of single rows is not even tried where the neighbours outclass the row in every column of a
         long series, nor from the past alone, since its donors lie anywhere."""
         state, guesses = fit_parts(self.view, *self.own, self.run)
-        prior = PRIOR * [part not in (CORRECTED, FROM_PLAIN) or _has_network(state, part) for part in range(ROWS + 1)]
+        prior = PRIOR * [part != NETWORK or has_network(state) for part in range(len(PRIOR))]
         weighed = self._without_rows(guesses, prior)
         outclassed = len(self.held) >= LONG_SERIES and (self._gains(weighed) > OUTCLASSED).all()
         if not (outclassed or self.view.placing.past_only):
             weighed = self._with_rows(weighed.mix[0], guesses, prior, bool(state["calendar.regular"]))
         gains, mix = self._gains(weighed), weighed.mix
-        mix[1] += STEADYING * (np.eye(len(prior))[SMOOTHER] - mix[1]) * (1 - mix[1, :, :, ROWS:])
         state |= {"mix": mix, "gains": np.array(gains.mean() > LEAST_GAIN[0] or gains.max() > LEAST_GAIN[1])}
         state |= {"holed": np.isnan(self.piece.x).any(0), "span": self._span(weighed.late)}
         mixture = Mixture(self.view, state, weighed.rows, self.run)
         return self._judged(mixture, with_rows(self.view, guesses, weighed.alone), weighed.alone)
 
     def _gains(self, weighed: Weighed) -> np.ndarray:
-        """The share of each column's squared error that the time and groups save."""
-        return (1 - (weighed.errors.squares(weighed.mix[0]) + 1e-3) / (weighed.errors.alone(ROWS) + 1e-3))[self.holed]
+        """The share of each column's loss that the time and groups save."""
+        return weighed.errors.saved(weighed.mix[0])[0][self.holed]
 
     def _without_rows(self, guesses: np.ndarray, prior: np.ndarray) -> Weighed:
         view, rest = self.view, self.piece.without(self.held)
         y = view.layout.one_hot(view.of(rest.x))
         linear = of_own_rows(y, own_inputs(view, self.piece), self.run.rng("own rows"))(y)
-        errors = Errors.of(view.layout, np.concatenate([guesses, linear[None]]), *self.own)
+        errors = Errors(view.layout, np.concatenate([guesses, linear[None]]), *self.own)
         mix = errors.best(prior * (np.arange(len(prior)) != ROWS))
-        return Weighed(
-            np.stack([mix, mix]), errors, self._rows(self.piece.x, self.others), rest.x, np.zeros(len(y), bool)
-        )
+        return Weighed(np.stack([mix, mix]), errors, self._all_rows(), rest.x, np.zeros(len(y), bool))
 
     def _with_rows(self, mix: np.ndarray, guesses: np.ndarray, prior: np.ndarray, regular: bool) -> Weighed:
         (own, held), rest = self.own, self.piece.without(self.held)
         late, rows = self._tried(rest, regular)
         alone = by_rows(rows, self.view.timeless(rest.x, late), held.sum(1) > 0)
         guesses = with_rows(self.view, guesses, alone)
-        errors, later = (Errors.of(self.view.layout, guesses, own, held & each[:, None]) for each in (~late, late))
+        errors, later = (Errors(self.view.layout, guesses, own, held & each[:, None]) for each in (~late, late))
         now = self._widened(mix, errors, prior, len(self.others) > len(held))
         share = (
             np.minimum(now, self._widened(mix, later, prior, True))[:, :, ROWS:] * (later.runs >= LATE_RUNS)[:, None]
         )
         mixes = np.stack([now, mix + share * (np.eye(len(prior))[ROWS] - mix) if late.any() else now])
-        if now[0, self.holed, ROWS].mean() >= 0.5:  # it matters enough to learn again, from all cells
-            rows, late = self._rows(self.piece.x, self.others), np.zeros_like(late)
+        idle = self._idle(errors, now)
+        mixes[:, :, idle] = np.eye(len(prior))[ROWS]
+        if idle.any() or now[0, self.holed, ROWS].mean() >= 0.5:  # it matters enough to learn again, from all cells
+            rows, late = self._all_rows(), np.zeros_like(late)
         return Weighed(mixes, errors, rows, alone, late)
+
+    def _idle(self, errors: Errors, mix: np.ndarray) -> np.ndarray:
+        """The columns that are filled as if there were no time and no groups: those that lose by them, and those whose
+        gaps have no observed neighbour, unless they surely gain."""
+        (saved, doubt), own = errors.saved(mix), self.own[0]
+        return self.holed & (saved < SURE * doubt * lacked_by_stretch(np.isnan(own.x), own.line))
+
+    def _all_rows(self) -> TableAuto:
+        """In the table's own order, so that it is the very model that a short table gets with no time and no groups."""
+        return self._rows(self.piece.x[np.argsort(self.piece.rows)], self.others)
 
     def _rows(self, *parts: np.ndarray) -> TableAuto:
         """It trains only if it is asked for a fill."""
@@ -118,7 +131,11 @@ class Fitting:
         """With the model of single rows, in the columns where it is worth its time."""
         wider = errors.best(prior)
         return np.where(
-            (errors.squares(wider) < (1 - WORTH_ITS_TIME[strict]) * errors.squares(mix))[:, None], wider, mix
+            (errors.squares(wider) < (1 - WORTH_ITS_TIME[strict] - LUCK / errors.runs.clip(1)) * errors.squares(mix))[
+                :, None
+            ],
+            wider,
+            mix,
         )
 
     def _span(self, late: np.ndarray) -> np.ndarray:
@@ -132,7 +149,3 @@ class Fitting:
         state |= {"held.column": held.nonzero()[1], "held.signs": mixture.signs(rest, guesses)[:, held]}
         state |= {"held.truth": self.piece.x[self.held], "held.guess": guess[self.held]}
         return mixture
-
-
-def _has_network(state: State, part: int) -> bool:
-    return any(name.startswith(f"network{part}.") for name in state)

@@ -26,7 +26,7 @@ def hide_like_gaps(missing: np.ndarray, line: Timeline, share: float, rng: np.ra
 def lacked_by_stretch(missing: np.ndarray, line: Timeline) -> np.ndarray:
     """The columns that a stretch has in all of its rows or in none, as is so once a key has settled what it decides."""
     gaps, sizes = line.totals(missing), line.sizes[:, None]
-    return (gaps * (gaps == sizes) * (sizes > 1)).sum(0) > WHOLLY * (gaps * (sizes > 1)).sum(0)
+    return (gaps * (gaps == sizes)).sum(0) > WHOLLY * gaps.sum(0)
 
 
 def _usual_gaps(line: Timeline, columns: int, share: float, rng: np.random.Generator) -> np.ndarray:

@@ -11,14 +11,14 @@ from gapless.methods.tables.series.timeline import Timeline
 STEADY_ROWS = 2_000  # a shorter table is completed several times a round, to quieten the estimates
 MOST_COPIES = 6
 FLOOR = 1e-5  # added to each column's variance, for columns that are constant or follow from others
+SMOOTH = 0.1  # the variance of a signal's changes, up to which it counts as smooth
 LEAST_NOISE = 1e-6  # in each column; it keeps the systems of smooth or constant signals solvable
 FEWEST_CLUSTERS = 20  # that a bootstrap weighs apart; with fewer groups, it weighs runs of rows
 
 
 class Learner:
-    def __init__(self, y: np.ndarray, line: Timeline, calendar: Calendar, apart: bool = False) -> None:
-        """If `apart`, the columns are taken to be independent."""
-        self.y, self.line, self.calendar, self.apart = y, line, calendar, apart
+    def __init__(self, y: np.ndarray, line: Timeline, calendar: Calendar) -> None:
+        self.y, self.line, self.calendar = y, line, calendar
         self.missing = np.isnan(y)
         self.terms, self.families = calendar.terms(line.time)
         self.variogram = Variogram(Shapes(calendar, y.shape[1]), line)
@@ -63,16 +63,26 @@ class Learner:
         return process, Prior(process, self.calendar, self.line, signals)
 
     def _unmixing(self, residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Signals that are uncorrelated both within stretches and from one row to the next, with variance 1."""
+        """Signals that are uncorrelated both within stretches and from one row to the next, with variance 1.
+
+        The smooth ones are turned again, so that their second differences are uncorrelated too. A short gap rests on
+        those, and they are far too small to show in the values: left alone, each round would add noise to the last.
+        """
         line = self.line
         means = np.stack([line.totals(copy) for copy in residuals]) / line.sizes[:, None]
         freedom = weights @ (1 - 1 / line.sizes[line.stretch])
-        within = _covariance(residuals - means[:, line.stretch], weights, freedom)
-        if self.apart:
-            return np.diag(within.diagonal() ** -0.5)
-        pairs = (weights * ~line.first)[1:]
-        changes = _covariance(np.diff(residuals, axis=1), pairs, pairs.sum())
-        return eigh(changes, within)[1].T
+        within = _covariance(residuals - means[:, line.stretch], weights, freedom) + FLOOR * np.eye(means.shape[2])
+        changes, vectors = eigh(self._differences(residuals, weights, 1), within)
+        unmixing, smooth = vectors.T, changes < SMOOTH
+        if smooth.sum() > 1:
+            bends = unmixing[smooth] @ self._differences(residuals, weights, 2) @ unmixing[smooth].T
+            unmixing[smooth] = eigh(bends, np.diag(changes[smooth].clip(0) + 1e-7))[1].T @ unmixing[smooth]
+        return unmixing / np.sqrt(np.sum(unmixing @ within * unmixing, 1, keepdims=True))
+
+    def _differences(self, residuals: np.ndarray, weights: np.ndarray, order: int) -> np.ndarray:
+        """The covariance of the differences of this order, within stretches."""
+        weights = (weights * (self.line.behind >= order))[order:]
+        return _covariance(np.diff(residuals, order, axis=1), weights, weights.sum())
 
     def _levels(self, z: np.ndarray, signals: Signals, weights: np.ndarray) -> np.ndarray:
         """The covariance of the stretches' estimated levels, less that of their errors. One more stretch, as spread
@@ -85,7 +95,7 @@ class Learner:
         means -= (trust @ means)[:, None]
         spread = (means * trust[:, None]).reshape(-1, z.shape[2]).T @ means.reshape(-1, z.shape[2]) / len(z)
         spread = spread / max(1 - trust @ trust, 1e-3) - np.diag(trust @ (1 / precision))
-        values, vectors = np.linalg.eigh(np.diag(spread.diagonal()) if self.apart else spread)
+        values, vectors = np.linalg.eigh(spread)
         spread = (vectors * values.clip(0)) @ vectors.T
         share = 1 / (len(trust) + 1)
         return (1 - share) * spread + share * np.diag(share + spread.diagonal().clip(max=1))
@@ -120,4 +130,4 @@ def _covariance(values: np.ndarray, weights: np.ndarray, count: float) -> np.nda
     products = (values * weights[:, None]).reshape(-1, width).T @ values.reshape(-1, width) / len(values)
     prior = width / 4
     variances = products.diagonal() / count if count > 0 else np.ones(width)
-    return (products + prior * np.diag(variances)) / (count + prior) + FLOOR * np.eye(width)
+    return (products + prior * np.diag(variances)) / (count + prior)

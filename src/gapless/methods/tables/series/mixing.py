@@ -1,45 +1,61 @@
-"""Mix the smoother, the networks and the model of single rows, column by column, by their errors on held-out cells."""
+"""Mix the smoother, the network and the model of single rows, column by column, by their errors on held-out cells."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gapless.codecs.layout import Layout
 from gapless.methods.tables.series.pieces import Piece
 
-# Two networks correct the smoother and the interpolation. They err differently, so their mean does better than either.
-SMOOTHER, CORRECTED, FROM_PLAIN, ROWS = range(4)
+SMOOTHER, NETWORK, ROWS = range(3)
 CAUTION = 4  # held-out runs' worth of belief in the weights that a column would have without any
 
 
 @dataclass(frozen=True)
 class Errors:
-    """Sums of the products of the parts' errors, (kinds of row, columns, parts, parts), and their cells."""
+    layout: Layout
+    guesses: np.ndarray  # (parts, rows, one-hot columns), made without the held cells
+    piece: Piece
+    held: np.ndarray
 
-    products: np.ndarray
-    cells: np.ndarray
-    runs: np.ndarray  # by column, of held cells; those of one run err together
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        return kind_of_row(self.piece.without(self.held).x)
 
-    @classmethod
-    def of(cls, layout: Layout, guesses: np.ndarray, piece: Piece, held: np.ndarray) -> "Errors":
-        """`guesses` is (parts, rows, one-hot columns), made without the held cells."""
-        errors = np.where(held[:, layout.owner], guesses - layout.one_hot(piece.x), 0).astype(np.float64)
-        kinds = [kind_of_row(piece.without(held).x) == kind for kind in range(2)]
-        products = [np.einsum("pnw,qnw->wpq", errors[:, rows], errors[:, rows]) for rows in kinds]
-        cells, runs = np.array([held[rows].sum(0) for rows in kinds]), (np.diff(held * 1, axis=0, prepend=0) > 0).sum(0)
-        return cls(np.add.reduceat(products, layout.starts, 1), cells, runs)
+    @cached_property
+    def products(self) -> np.ndarray:
+        """Sums of the products of the parts' errors, (kinds of row, columns, parts, parts)."""
+        layout = self.layout
+        errors = np.where(self.held[:, layout.owner], self.guesses - layout.one_hot(self.piece.x), 0).astype(np.float64)
+        kinds = [errors[:, self.kinds == kind] for kind in range(2)]
+        return np.add.reduceat([np.einsum("pnw,qnw->wpq", each, each) for each in kinds], layout.starts, 1)
+
+    @cached_property
+    def runs(self) -> np.ndarray:
+        """By column, of held cells; those of one run err together."""
+        return (np.diff(self.held * 1, axis=0, prepend=0) > 0).sum(0)
+
+    def saved(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The share of each column's loss that this mix saves on ROWS alone, and its standard error over the stretches.
+        The loss is the squared error, or the number of wrong labels."""
+        mixed = (self.guesses * weights[self.kinds][:, self.layout.owner].transpose(2, 0, 1)).sum(0)
+        ours, alone = (self.piece.line.totals(self._losses(each)) for each in (mixed, self.guesses[ROWS]))
+        whole = alone.sum(0) + 1e-3
+        return (alone - ours).sum(0) / whole, np.linalg.norm(alone - ours, axis=0) / whole
+
+    def _losses(self, guess: np.ndarray) -> np.ndarray:
+        errors = np.where(self.held, self.layout.collapse(guess) - self.piece.x, 0)
+        return np.where(self.layout.categorical, errors != 0, errors**2)
 
     def squares(self, weights: np.ndarray) -> np.ndarray:
         """Each column's sum of squared errors."""
         return np.einsum("kcp,kcpq,kcq->c", weights, self.products, weights)
 
-    def alone(self, part: int) -> np.ndarray:
-        return self.products[:, :, part, part].sum(0)
-
     def best(self, prior: np.ndarray) -> np.ndarray:
         """Weights, (kinds of row, columns, parts), for the parts that have some in the prior."""
         weights, parts = np.zeros(self.products.shape[:3]), np.flatnonzero(prior)
-        for column in range(self.cells.shape[1]):
+        for column in range(len(self.runs)):
             products = self.products[:, column][:, parts][:, :, parts]
             usual = products.sum(0).diagonal().min() / max(self.runs[column], 1) + 1e-12
             pooled = _mix(products.sum(0) / usual, prior[parts] / prior.sum(), CAUTION)

@@ -9,7 +9,6 @@ from gapless.base.run import Run
 from gapless.methods.base import HeldOut, State
 from gapless.methods.tables.auto import TableAuto
 from gapless.methods.tables.blend.doubt import ErrorModel
-from gapless.methods.tables.series.inputs import distances, local_means
 from gapless.methods.tables.series.mixing import ROWS, SMOOTHER, kind_of_row
 from gapless.methods.tables.series.parts import Parts
 from gapless.methods.tables.series.pieces import Piece
@@ -61,8 +60,8 @@ class Mixture:
     def filled(self, piece: Piece, guesses: np.ndarray, alone: np.ndarray) -> np.ndarray:
         view, weights = self.view, self._weights(self.view.piece(piece))
         x = view.back(piece, view.layout.collapse(self._mixed(piece, guesses)))
-        decided = np.zeros(x.shape, bool)  # labels on which the model of single rows outvotes the rest
-        decided[:, view.columns] = view.layout.categorical & (weights[ROWS] > 0.5)
+        decided = np.zeros(x.shape, bool)  # where the model of single rows has the only say, or outvotes on a label
+        decided[:, view.columns] = (weights[ROWS] == 1) | view.layout.categorical & (weights[ROWS] > 0.5)
         return by_rows(self.rows, np.where(decided & ~np.isnan(alone) | np.isnan(x), alone, x), piece.core)
 
     def assess(self, piece: Piece) -> list[np.ndarray]:
@@ -86,12 +85,13 @@ class Mixture:
         mixed, line, missing = self._mixed(piece, guesses), piece.line, np.isnan(own.x)
         chances = mixed.clip(1e-6, 1)
         others = 1 - np.maximum.reduceat(chances, layout.starts, 1) / np.add.reduceat(chances, layout.starts, 1)
-        deviation = np.sqrt(distances(line, own.x, past)) if past else self.parts.smoother.deviations(own)
+        deviation = np.sqrt(line.distances(own.x, past)) if past else self.parts.smoother.deviations(own)
         changes = np.abs(np.diff(own.x, axis=0, prepend=np.float32(np.nan)))
         changes[line.first] = np.nan
-        lively = local_means(np.nan_to_num(changes), line, past) / (local_means(changes >= 0, line, past) + 0.02)
+        lively = line.local_means(np.nan_to_num(changes), past) / (line.local_means(changes >= 0, past) + 0.02)
         spread = guesses[:ROWS, :, layout.starts].std(0) / np.where(missing, deviation, 1)
-        return np.stack([np.where(layout.categorical, others, deviation), spread, lively])
+        low, high = (self.view.unscaled(mixed[:, layout.starts] + side * deviation) for side in (-1, 1))
+        return np.stack([np.where(layout.categorical, others, (high - low) / 2), spread, lively])
 
     @cached_property
     def _errors(self) -> ErrorModel:

@@ -86,6 +86,9 @@ class Arranged:
             positions = np.unique(np.concatenate([near, *far]))
             yield replace(self._piece(positions), core=(low <= positions) & (positions < low + CORE))
 
+    def whole(self) -> Piece:
+        return self._piece(np.arange(len(self.x)))
+
     def sample(self, most: int, rng: np.random.Generator, longest: int = SAMPLE_STRETCH, cut: bool = False) -> Piece:
         """Random stretches to learn from, of about so many rows in all. Long groups are cut if need be, or if asked."""
         first = self.first

@@ -2,10 +2,9 @@
 
     fill = P(y) + sum_k a_k (I_k(y) - P(y)) + sum_c b_c (S_c - P(S_c))
 
-P fills gaps by the process. Each I_k reads one column alone: an interpolation or, in a short table, where columns can
-seem related by chance, a process of its own. S_c is a guide: the same phase of the turns of a cycle nearby, or the
-other groups at the same time. P(S_c) fills the guide at the data's gaps, so the difference is what the process would
-have missed there. Each column's a_k and b_c are fitted to hidden cells.
+P fills gaps by the process. Each I_k interpolates one column alone, by time or by row. S_c is a guide: the same phase
+of the turns of a cycle nearby, or the other groups at the same time. P(S_c) fills the guide at the data's gaps, so the
+difference is what the process would have missed there. Each column's a_k and b_c are fitted to hidden cells.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +25,7 @@ WIDEST_BLOCK = 24  # columns of one process, whose cost per row grows with the c
 TURNS, FADING = 6, 0.75  # of a cycle on each side, and each further one's weight
 CAUTION = 10  # hidden cells' worth of belief that a guide adds nothing
 LEAST_WEIGHT = 0.05  # a move that no column weighs more is not worked out
-BY_TIME, BY_ROW, APART, CROWD, CYCLES = range(5)  # the moves: to each I_k, and along the guides
+BY_TIME, BY_ROW, CROWD, CYCLES = range(4)  # the moves: to each I_k, and along the guides
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,6 @@ class Smoother:
     block: np.ndarray  # each one-hot column's process
     processes: Sequence[Process]
     weights: np.ndarray  # (moves, one-hot columns)
-    apart: Sequence[Process] = ()  # for the same blocks, with independent columns
 
     @classmethod
     def fit(
@@ -49,7 +47,6 @@ class Smoother:
         rounds: int,
         rng: np.random.Generator,
         widest: int = WIDEST_BLOCK,
-        also_apart: bool = False,
     ) -> Self:
         """The processes alone; `weighed` adds the moves."""
         y = layout.one_hot(piece.x)
@@ -57,8 +54,7 @@ class Smoother:
         blocks = [y[:, block == each] for each in np.unique(block)]
         weights = np.zeros((CYCLES + len(calendar.periods), len(block)))
         processes = [Learner(own, piece.line, calendar).fit(rounds, rng) for own in blocks]
-        apart = [Learner(own, piece.line, calendar, apart=True).fit(rounds, rng) for own in blocks if also_apart]
-        return cls(layout, calendar, past_only, block, processes, weights, apart)
+        return cls(layout, calendar, past_only, block, processes, weights)
 
     def priors(self, line: Timeline) -> list[Prior]:
         return [Prior(process, self.calendar, line) for process in self.processes]
@@ -88,21 +84,11 @@ class Smoother:
                 elif number == BY_ROW:
                     if self.calendar.step and not self.calendar.regular and not self.past_only:
                         yield number, np.nan_to_num(Timeline(line.behind, line.first).interpolated(y) - mean)
-                elif number == APART:
-                    if self.apart:
-                        yield number, self._apart(y, line) - mean
                 elif (guide := self._guide(number, piece, mean, priors)) is not None:
                     yield number, guide - complete(guide, True)
 
         mean = complete(y, False)
         return mean, moves()
-
-    def _apart(self, y: np.ndarray, line: Timeline) -> np.ndarray:
-        out, solver = np.empty(y.shape), Forward if self.past_only else Posterior
-        for number, process in enumerate(self.apart):
-            own = y[:, self.block == number]
-            out[:, self.block == number] = solver(Prior(process, self.calendar, line), np.isnan(own)).complete(own)
-        return out
 
     def deviations(self, piece: Piece) -> np.ndarray:
         """Of the processes, at each column's gaps."""
@@ -154,9 +140,8 @@ class Smoother:
 
     @property
     def state(self) -> dict[str, np.ndarray]:
-        named: dict[str, Any] = {"calendar": self.calendar}
-        for kind, processes in (("process", self.processes), ("apart", self.apart)):
-            named |= {f"{kind}{number}": each for number, each in enumerate(processes)}
+        named: dict[str, Any] = {f"process{number}": each for number, each in enumerate(self.processes)}
+        named["calendar"] = self.calendar
         arrays = {f"{name}.{key}": np.asarray(value) for name in named for key, value in asdict(named[name]).items()}
         return arrays | {"block": self.block, "guides": self.weights}
 
@@ -165,10 +150,8 @@ class Smoother:
         def read(kind: Any, name: str) -> Any:
             return kind(*(state[f"{name}.{field.name}"][()] for field in fields(kind)))
 
-        numbers = range(state["block"].max() + 1)
-        processes = [read(Process, f"process{number}") for number in numbers]
-        apart = [read(Process, f"apart{number}") for number in numbers if f"apart{number}.levels" in state]
-        return cls(layout, read(Calendar, "calendar"), past_only, state["block"], processes, state["guides"], apart)
+        processes = [read(Process, f"process{number}") for number in range(state["block"].max() + 1)]
+        return cls(layout, read(Calendar, "calendar"), past_only, state["block"], processes, state["guides"])
 
 
 def _blocks(layout: Layout, y: np.ndarray, widest: int) -> np.ndarray:

@@ -5,6 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+LOCAL_ROWS = 24  # on each side, whose mean is a row's local level
+FAR = 64  # rows; any more count as this many
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -65,6 +68,20 @@ class Timeline:
             np.where(rows - before <= self.behind[:, None], before, -1),
             np.where(after - rows <= self.ahead[:, None], after, -1),
         )
+
+    def distances(self, x: np.ndarray, past_only: bool) -> np.ndarray:
+        """In rows, from each cell to its column's nearest observed one; at least 1."""
+        rows = np.arange(len(self))[:, None]
+        away = [np.where(near < 0, FAR, np.abs(near - rows)) for near in self.nearest(x)[: 1 if past_only else 2]]
+        return np.minimum.reduce(away).clip(1, FAR).astype(np.float32)
+
+    def local_means(self, values: np.ndarray, past_only: bool) -> np.ndarray:
+        sums, rows = np.cumsum(np.r_[np.zeros_like(values[:1]), values], 0, np.float64), np.arange(len(self))
+        low, high = (
+            rows - self.behind.clip(max=LOCAL_ROWS),
+            rows + 1 + self.ahead.clip(max=LOCAL_ROWS) * (not past_only),
+        )
+        return ((sums[high] - sums[low]) / (high - low)[:, None]).astype(np.float32)
 
     def carried(self, x: np.ndarray) -> np.ndarray:
         """The last observed value; NaN before a stretch's first."""

@@ -9,14 +9,13 @@ from gapless.base.run import Run
 from gapless.codecs.layout import Layout
 from gapless.codecs.places import Places, Placing
 from gapless.methods.linear.gaussian import fit_linear
-from gapless.methods.tables.series.calendar import MOST_KNOTS, Calendar, ramps
+from gapless.methods.tables.series.calendar import Calendar, even_ramps
 from gapless.methods.tables.series.holdout import hide_like_gaps, lacked_by_stretch
 from gapless.methods.tables.series.pieces import Arranged, Piece
 from gapless.methods.tables.series.smoother import WIDEST_BLOCK, Smoother
 from gapless.methods.tables.series.view import View
 
 TRIAL_ROWS, TRIAL_GAPS, TRIAL_ROUNDS = 2_400, 12_000, 3
-ROWS_A_KNOT = 100
 FOLDS, ENOUGH_CELLS = 7, 700  # a fold of the cells is hidden at a time, until a column has had so many
 CERTAIN = 3.5  # standard errors; among many columns and candidates, fewer would pass by chance
 LEAST_GAIN = 0.03  # of a column's squared error; and of the mean error, for a less likely candidate to win
@@ -40,7 +39,8 @@ def best_of(
         kind = placing.timed, bool(np.ptp(where.group[:: len(x) // TRIAL_ROWS + 1]))
         if chosen and kind < chosen:  # one that has both a time and groups loses nothing to one that has less
             continue
-        trial = _trial(Arranged(x, where, layout), View(layout, replace(placing, columns=taken)), run)
+        rows = Arranged(x, where, layout, numbered=placing.timed)
+        trial = _trial(rows, View(layout, replace(placing, columns=taken)), run)
         if (trial.gains or (required and not number)) and trial.error < (1 - LEAST_GAIN) * least:
             best, least, chosen = number, trial.error, kind
     return best
@@ -84,8 +84,7 @@ def own_inputs(view: View, piece: Piece) -> np.ndarray:
     """What a model of single rows knows of the time and the groups: their columns, and any smooth curve in time."""
     columns, time = list(view.placing.columns), piece.line.time
     wide = Layout(tuple(view.whole.levels[column] for column in columns)).one_hot(piece.x[:, columns])
-    knots = np.unique(np.quantile(time, np.linspace(0, 1, np.clip(len(time) // ROWS_A_KNOT, 2, MOST_KNOTS))))
-    return np.hstack([3 * ramps(time, knots), wide])
+    return np.hstack([3 * even_ramps(time), wide])
 
 
 def of_own_rows(y: np.ndarray, inputs: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:

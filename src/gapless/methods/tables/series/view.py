@@ -1,14 +1,20 @@
-"""The columns that the Context step models: all but the time and the groups, with a label's rarer levels as one."""
+"""The columns that the Context step models: all but the time and the groups.
 
-from dataclasses import dataclass, replace
+A label's rarer levels are one, and a number may have another scale than in the table's matrix.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from gapless.codecs.domain import Scale
 from gapless.codecs.layout import Layout
 from gapless.codecs.places import Placing
 from gapless.methods.tables.series.pieces import Piece
 
+FARTHEST = 50  # standard deviations; a logarithm takes a new value below zero much further
 OTHER = 12  # the rank from which a label's levels count as one
 
 
@@ -16,6 +22,7 @@ OTHER = 12  # the rank from which a label's levels count as one
 class View:
     whole: Layout
     placing: Placing
+    scales: Mapping[int, Scale] = field(default_factory=dict)  # by column of the whole
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -26,7 +33,22 @@ class View:
         return Layout(tuple(min(self.whole.levels[column], OTHER + 1) for column in self.columns))
 
     def of(self, x: np.ndarray) -> np.ndarray:
-        return np.minimum(x[:, self.columns], np.where(self.layout.categorical, OTHER, np.inf).astype(np.float32))
+        own = np.minimum(x[:, self.columns], np.where(self.layout.categorical, OTHER, np.inf).astype(np.float32))
+        for place, ours, theirs in self._rescaled:
+            own[:, place] = ours.encode(theirs.decode(own[:, place])).clip(-FARTHEST, FARTHEST)
+        return own
+
+    def unscaled(self, own: np.ndarray) -> np.ndarray:
+        """A copy of these columns, on the scales of the table's matrix."""
+        own = own.copy()
+        for place, ours, theirs in self._rescaled:
+            own[:, place] = theirs.encode(ours.decode(own[:, place].clip(-FARTHEST, FARTHEST)))
+        return own
+
+    @cached_property
+    def _rescaled(self) -> list[tuple[int, Scale, Scale]]:
+        places = np.searchsorted(self.columns, list(self.scales)).tolist()
+        return [(j, self.scales[k], self.whole.domains[k].scale) for j, k in zip(places, self.scales, strict=True)]
 
     def piece(self, piece: Piece) -> Piece:
         return replace(piece, x=self.of(piece.x), crowd=None if piece.crowd is None else piece.crowd[:, self.columns])
@@ -42,7 +64,7 @@ class View:
         a gap if that is not rare. A gap in the time column follows from the row's place."""
         x, line = piece.x.copy(), piece.line
         own, lumped = x[:, self.columns], np.array(self.whole.levels)[self.columns] > OTHER + 1
-        values = np.where(np.isnan(own), values, own)
+        values = np.where(np.isnan(own), self.unscaled(values), own)
         if lumped.any():
             near = line.carried if self.placing.past_only else line.nearest_values if self.placing.timed else line.modes
             rare = near(np.where(own[:, lumped] >= OTHER, own[:, lumped], np.nan))
