@@ -17,15 +17,14 @@ from gapless.methods.tables.series.trial import of_own_rows, own_inputs
 from gapless.methods.tables.series.view import View
 
 PRIOR = np.array([0.3, 0.5, 0.2])  # weights of the parts
-OUTCLASSED, LONG_SERIES = (
-    0.4,
-    8_000,
-)  # saved of a Gaussian's squared error; and rows, from which the network learns curves
+OUTCLASSED = 0.4  # saved of a Gaussian's loss
+LONG_SERIES = 8_000  # rows, from which the network learns the curves within a row
 WORTH_ITS_TIME = 0.01, 0.05  # of a column's squared error, for the model of single rows: in a short table, and a long
 LEAST_GAIN = 0.04, 0.2  # of the loss, for a time and groups to be of use: on average, or in one column
 LUCK = 2  # over the number of held-out runs: the share that a further weight can save by chance
 SURE = 2  # standard errors
-LATE_SHARE, LATE_RUNS, MANY_TIMES = 0.15, 5, 300
+LATE_SHARE = 0.15  # of the rows: the latest, which stand in for times to come
+LATE_RUNS, MANY_TIMES = 5, 300  # that they need: held-out runs in a column, and distinct times in the table
 
 
 @dataclass(frozen=True)
@@ -90,13 +89,13 @@ class Fitting:
         guesses = with_rows(self.view, guesses, alone)
         errors, later = (Errors(self.view.layout, guesses, own, held & each[:, None]) for each in (~late, late))
         now = self._widened(mix, errors, prior, len(self.others) > len(held))
-        share = (
-            np.minimum(now, self._widened(mix, later, prior, True))[:, :, ROWS:] * (later.runs >= LATE_RUNS)[:, None]
-        )
+        share = np.minimum(now, self._widened(mix, later, prior, True))[:, :, ROWS:]
+        share *= (later.runs >= LATE_RUNS)[:, None]
         mixes = np.stack([now, mix + share * (np.eye(len(prior))[ROWS] - mix) if late.any() else now])
         idle = self._idle(errors, now)
         mixes[:, :, idle] = np.eye(len(prior))[ROWS]
-        if idle.any() or now[0, self.holed, ROWS].mean() >= 0.5:  # it matters enough to learn again, from all cells
+        matters = (idle.any() and not len(self.others)) or now[0, self.holed, ROWS].mean() >= 0.5
+        if matters:  # enough to learn again, from all cells
             rows, late = self._all_rows(), np.zeros_like(late)
         return Weighed(mixes, errors, rows, alone, late)
 
@@ -129,14 +128,8 @@ class Fitting:
     @staticmethod
     def _widened(mix: np.ndarray, errors: Errors, prior: np.ndarray, strict: bool) -> np.ndarray:
         """With the model of single rows, in the columns where it is worth its time."""
-        wider = errors.best(prior)
-        return np.where(
-            (errors.squares(wider) < (1 - WORTH_ITS_TIME[strict] - LUCK / errors.runs.clip(1)) * errors.squares(mix))[
-                :, None
-            ],
-            wider,
-            mix,
-        )
+        wider, needed = errors.best(prior), WORTH_ITS_TIME[strict] + LUCK / errors.runs.clip(1)
+        return np.where((errors.squares(wider) < (1 - needed) * errors.squares(mix))[:, None], wider, mix)
 
     def _span(self, late: np.ndarray) -> np.ndarray:
         """The times that the parts have learnt from."""
