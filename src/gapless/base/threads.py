@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -22,8 +22,17 @@ def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterato
     if threads == 1:
         yield from map(work, items)
         return
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, items)
+    pool = ThreadPoolExecutor(threads)
+    try:
+        with _blas().limit(limits=1):
+            yield from pool.map(work, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for the work under way
+
+
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """The tasks' results. They run at the same time, if there are threads for that."""
+    return list(thread_map(lambda task: task(), tasks))
 
 
 def slices(count: int, size: int) -> list[slice]:

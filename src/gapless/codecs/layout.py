@@ -59,6 +59,11 @@ class Layout:
         """For each one-hot column, the column that it came from."""
         return np.repeat(np.arange(len(self.levels)), self.widths)
 
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """For each one-hot column, the level that it stands for."""
+        return (np.arange(len(self.owner)) - self.starts[self.owner]).astype(np.float32)
+
     def block(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column] + self.widths[column])
 
@@ -67,8 +72,7 @@ class Layout:
         if not self.categorical.any():
             return x
         wide = x.take(self.owner, axis=1)
-        level = (np.arange(len(self.owner)) - self.starts[self.owner]).astype(np.float32)
-        return np.where(self.categorical[self.owner] & ~np.isnan(wide), wide == level, wide)
+        return np.where(self.categorical[self.owner] & ~np.isnan(wide), wide == self.ranks, wide)
 
     def collapse(self, wide: np.ndarray) -> np.ndarray:
         """Back from indicators, or probabilities, to each block's likeliest level."""

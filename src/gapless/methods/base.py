@@ -16,6 +16,15 @@ S = TypeVar("S", bound=Settings)
 State = dict[str, np.ndarray]
 
 
+def named(prefix: str, arrays: State) -> State:
+    """A part's arrays, under their names in a method's state."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def part_of(state: State, prefix: str) -> State:
+    return {name.removeprefix(f"{prefix}."): array for name, array in state.items() if name.startswith(f"{prefix}.")}
+
+
 @dataclass(frozen=True)
 class Assessed:
     """Fills, and how sure each is. Only the cells at the gaps are used."""

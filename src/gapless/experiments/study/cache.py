@@ -20,7 +20,7 @@ PACKAGE = Path(__file__).parents[2]
 LIBRARIES = ("lightgbm", "miceforest", "numpy", "pandas", "scikit-learn", "scipy", "torch")
 # Reading files is left out, since the data themselves are digested.
 EVERY_TRIAL = (
-    "base", "codecs", "experiments/incomplete", "experiments/study/trials.py", "methods", "missingness", "model.py",
+    "base", "codecs", "experiments/incomplete", "experiments/study/trials.py", "methods", "missingness", "model",
     "nets", "predictors", "project/external.py", "scores",
 )  # fmt: skip
 AUTO_ALONE = ("methods/tables/blend", "methods/tables/draws")

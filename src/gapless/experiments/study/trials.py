@@ -48,5 +48,5 @@ def warm_up(method: str | None) -> None:
     """Import what a trial needs, so that this counts neither against its limit nor as the method's time."""
     if method in methods.MODULES | methods.RIVALS:
         methods.find(str(method))
-    for module in {"auto": ["sklearn.ensemble", "scipy.stats"], "miceforest": ["miceforest"]}.get(str(method), []):
+    for module in {"auto": ["sklearn.tree", "scipy.stats"], "miceforest": ["miceforest"]}.get(str(method), []):
         importlib.import_module(module)

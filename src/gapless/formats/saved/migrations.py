@@ -23,10 +23,32 @@ def _from_format_1(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     unnamed = codec["names"] == [str(place) for place in range(len(columns))]
     declared = {"exclude": excluded if unnamed else [codec["names"][place] for place in excluded]}
     if header["method"] == "auto" and arrays:
-        rows, width = arrays["donors"].shape
+        width = arrays["donors"].shape[1]
         neutral = dict.fromkeys(["variances", "straightness"], np.zeros(width)) | {"heaps": np.full(width, np.nan)}
-        arrays = arrays | neutral | dict.fromkeys(["edges", "ends"], np.zeros((2, width))) | {"rows": np.array(rows)}
+        arrays = _networks_from_format_1(arrays) | neutral | dict.fromkeys(["edges", "ends"], np.zeros((2, width)))
     return header | {"codec": codec | {"columns": columns, "declared": declared}}, arrays
+
+
+def _networks_from_format_1(arrays: Arrays) -> Arrays:
+    """Each bias becomes its matrix's last column, and the voters' offsets take in their starting values."""
+    layers = {"stem": "stem", "head": "head"}
+    layers |= {f"{way}{block}": f"blocks.{block}.{place}" for block in (0, 1) for way, place in (("up", 0), ("down", 3))}
+    offsets = arrays["voters.offsets"].T + np.array([-1, -1, -2, 3], np.float32) / 4
+    return {
+        **{name: array for name, array in arrays.items() if not name.startswith(("network.", "voters."))},
+        **{
+            f"network.{new}": np.c_[arrays[f"network.{old}.weight"], arrays[f"network.{old}.bias"]]
+            for new, old in layers.items()
+        },
+        "network.edges": arrays["network.edges"],
+        "voters.pair": arrays["voters.pair.weight"],
+        "voters.row": np.c_[arrays["voters.row.weight"], arrays["voters.pair.bias"]],
+        "voters.out": np.c_[arrays["voters.out.weight"], offsets[:, :2]],
+        "voters.distrust": offsets[:, 2:3],
+        "voters.fallback": offsets[:, 3:] - arrays["voters.out.bias"][:, None],
+        "voters.run": arrays["voters.slope.0.weight"],
+        "voters.rise": arrays["voters.slope.1.weight"],
+    }
 
 
 def _column_from_format_1(column: Header) -> Header:

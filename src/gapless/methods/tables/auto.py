@@ -40,13 +40,13 @@ class TableAuto(Method[Settings]):
 
     @cached_property
     def blend(self) -> "Blend":
-        from gapless.methods.tables.blend.fitting import fit_blend  # torch, which draws do without
+        from gapless.methods.tables.blend.fitting import fit_blend
         from gapless.methods.tables.blend.model import Blend
 
         state = self.state
         if "others" in state:  # as `fit` left it; a saved state is the blend's own
             state = fit_blend(self.layout, state["donors"], state["others"], self.run)
-        return Blend(self.layout, state, self.run)
+        return Blend(self.layout, state)
 
     @cached_property
     def sampler(self) -> "Sampler":

@@ -5,13 +5,14 @@ The donors and the cheap parts are then rebuilt from all cells, with the blend's
 """
 
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
-import torch
 
 from gapless.base.run import Run
+from gapless.base.threads import together
 from gapless.codecs.layout import Layout
-from gapless.methods.base import State
+from gapless.methods.base import State, named
 from gapless.methods.linear.factors import Factors
 from gapless.methods.linear.gaussian import Gaussian, fit_linear
 from gapless.methods.tables.blend import kernel, trees
@@ -19,11 +20,10 @@ from gapless.methods.tables.blend.corrections import fit_corrections
 from gapless.methods.tables.blend.doubt import signs_of_doubt
 from gapless.methods.tables.blend.masked_mlp import MaskedMlp
 from gapless.methods.tables.blend.parts import Parts
-from gapless.methods.tables.blend.voters import Voters
+from gapless.methods.tables.blend.search import Search
+from gapless.methods.tables.blend.voters import Donors, Voters
 from gapless.methods.tables.blend.weights import blend_weights
 from gapless.methods.tables.holding import hold_out
-from gapless.nets.devices import computing, seeded
-from gapless.nets.training import weights_of
 
 RIDGE = 0.5  # rows of prior for each column, as for `mice`
 GAUSSIAN_ROWS, GAUSSIAN_CELLS, MOST_ROUNDS = 10_000, 2e6, 15  # EM's rows, and the cells that all its rounds may visit
@@ -39,17 +39,15 @@ def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) 
     rng = run.rng("blend")
     held = hold_out(layout, donors, rng)
     rest, truth = np.where(held, np.nan, donors), layout.one_hot(np.where(held, donors, np.nan))
-    gaussian, ridge = _best_gaussian(layout, rest, truth, rng)
-    with seeded(run, "auto") as device:
-        network = MaskedMlp(layout, len(donors)).to(device)
-        curve = network.learn(torch.tensor(layout.one_hot(np.concatenate([rest, others])), device=device), run)
-        parts = Parts(layout, gaussian, network, Voters(layout).to(device), rest, rest, {}, device)
-        smooth = parts.smooth(rest)
-        parts = replace(parts, completed=parts.complete(rest, 0.25 * smooth[0] + 0.75 * smooth[1]))
-        _teach_voters(parts, run, rng)
+    (network, curve), (gaussian, ridge, voters) = together(
+        partial(MaskedMlp.learnt, layout, np.concatenate([rest, others]), run),
+        partial(_gaussian_and_voters, layout, rest, truth, run, rng),
+    )
+    parts = Parts(layout, gaussian, network, voters, rest, rest, {})
+    smooth = parts.smooth(rest)
+    parts = replace(parts, completed=parts.complete(rest, 0.25 * smooth[0] + 0.75 * smooth[1]))
     trial = replace(parts, extras=_extras(parts, TRIAL_TREES, run, rng))
-    with computing(run):
-        guesses = trial.guesses(rest, smooth, np.arange(len(rest)), dissent=True)
+    guesses = trial.guesses(rest, smooth, np.arange(len(rest)))
     weights, shared = (blend_weights(layout, wide, truth) for wide in (guesses.wide, guesses.wide[:2]))
     mixed = guesses.mixed(weights)
     signs = signs_of_doubt(layout, guesses, mixed)[:, held]
@@ -58,12 +56,11 @@ def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) 
     if held.mean() >= 0.04:  # fewer cells would not move it
         gaussian = _gaussian(layout, donors, ridge, rng)
     return {
-        **weights_of(network, "network"),
-        **weights_of(parts.voters, "voters"),
+        **named("network", network.weights),
+        **named("voters", voters.weights),
         **_extras(replace(parts, observed=donors, completed=completed), FINAL_TREES, run, rng),
         **asdict(gaussian),
         **fit_corrections(layout, gaussian, donors, held, guess, smooth[0][:, layout.starts]),
-        "rows": np.array(len(donors)),
         "donors": donors,
         "completed": completed,
         "weights": weights,
@@ -117,18 +114,24 @@ def _extras(parts: Parts, count: int, run: Run, rng: np.random.Generator) -> Sta
     return extras
 
 
-def _teach_voters(parts: Parts, run: Run, rng: np.random.Generator) -> None:
-    """Donors stand in as rows to fill, with more cells hidden. The Gaussian is the fallback here,
-    because the network has seen these cells and would look better than it is."""
-    layout, (rows, columns) = parts.layout, parts.observed.shape
+def _gaussian_and_voters(
+    layout: Layout, observed: np.ndarray, held: np.ndarray, run: Run, rng: np.random.Generator
+) -> tuple[Gaussian | Factors, float, Voters]:
+    """Donors stand in as rows to fill, with more cells hidden. The Gaussian completes the donors and is the fallback
+    here: the network has seen these cells and would look better than it is, and so it can learn meanwhile."""
+    (gaussian, ridge), (rows, columns) = _best_gaussian(layout, observed, held, rng), observed.shape
+    completed = layout.collapse(gaussian.fill(layout.one_hot(observed)).astype(np.float32))
+    completed = np.where(np.isnan(observed), completed, observed)
     own = np.resize(np.arange(rows), min(8 * rows, np.clip(LESSON_CELLS // columns, *LESSON_ROWS)))
     hidden = rng.random((len(own), columns)) < LESSON_SHARE
-    x, truth = np.where(hidden, np.nan, parts.observed[own]), np.where(hidden, parts.observed[own], np.nan)
+    x, truth = np.where(hidden, np.nan, observed[own]), np.where(hidden, observed[own], np.nan)
     level = np.nan_to_num(truth * layout.categorical).astype(int)
     listed = level < layout.widths
-    fallback = np.take_along_axis(parts.gaussian.fill(layout.one_hot(x)), layout.starts + level * listed, 1)
+    fallback = np.take_along_axis(gaussian.fill(layout.one_hot(x)), layout.starts + level * listed, 1)
     fallback = np.where(layout.categorical, fallback.clip(0, 1) * listed, fallback).astype(np.float32)
-    parts.voters.learn(*map(parts.tensor, (x, truth, fallback, parts.search(x, own))), parts.donors, run)
+    voters = Voters.untrained(layout, rng)
+    voters.learn(x, truth, fallback, Search(layout, completed)(x, own), Donors.of(observed, completed), run)
+    return gaussian, ridge, voters
 
 
 def _cost(layout: Layout, truth: np.ndarray, held: np.ndarray, whole: np.ndarray, shared: np.ndarray) -> np.ndarray:

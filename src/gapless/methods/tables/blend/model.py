@@ -2,22 +2,18 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from gapless.base.errors import InputError
-from gapless.base.run import Run
 from gapless.codecs.layout import Layout
-from gapless.methods.base import Assessed, HeldOut, State
+from gapless.methods.base import Assessed, HeldOut, State, named, part_of
 from gapless.methods.linear.gaussian import Gaussian, restore_linear, shared_linear
 from gapless.methods.tables.blend.corrections import corrected, neutral_corrections
 from gapless.methods.tables.blend.doubt import ErrorModel, fit_noise, signs_of_doubt
-from gapless.methods.tables.blend.masked_mlp import MaskedMlp, shared_weights
+from gapless.methods.tables.blend.masked_mlp import MaskedMlp
 from gapless.methods.tables.blend.parts import Guesses, Parts
 from gapless.methods.tables.blend.voters import Voters
-from gapless.nets.devices import computing, pick_device
-from gapless.nets.training import restore
 
 MOST_INVERTED = 200  # one-hot columns; beyond it, each gap's Gaussian variance costs more than its fill
 
@@ -26,10 +22,6 @@ MOST_INVERTED = 200  # one-hot columns; beyond it, each gap's Gaussian variance 
 class Blend:
     layout: Layout
     state: State
-    run: Run
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"layout": self.layout, "state": self.state, "run": self.run}  # and no tensor of any device
 
     @cached_property
     def parts(self) -> Parts:
@@ -37,17 +29,15 @@ class Blend:
         return Parts(
             self.layout,
             restore_linear(state),
-            restore(lambda: MaskedMlp(self.layout, int(state["rows"])), state, self.run, "network"),
-            restore(lambda: Voters(self.layout), state, self.run, "voters") if "donors" in state else None,
+            MaskedMlp(self.layout, part_of(state, "network")),
+            Voters(self.layout, part_of(state, "voters")) if "donors" in state else None,
             state.get("donors"),
             state.get("completed"),
             {name: array for name, array in state.items() if name.startswith(("trees.", "kernel"))},
-            pick_device(self.run.device),
         )
 
     def fill(self, x: np.ndarray) -> np.ndarray:
-        with computing(self.run):
-            guesses = self.parts.guesses(x, self.parts.smooth(x))
+        guesses = self.parts.guesses(x, self.parts.smooth(x))
         return self._filled(x, guesses, guesses.mixed(self.state["weights"]))
 
     def _filled(self, x: np.ndarray, guesses: Guesses, mixed: np.ndarray) -> np.ndarray:
@@ -56,8 +46,7 @@ class Blend:
 
     def assess(self, x: np.ndarray) -> Assessed:
         self._require_held_cells()
-        with computing(self.run):
-            guesses = self.parts.guesses(x, self.parts.smooth(x), dissent=True)
+        guesses = self.parts.guesses(x, self.parts.smooth(x))
         mixed, gaps = guesses.mixed(self.state["weights"]), np.isnan(x)
         filled = self._filled(x, guesses, mixed)
         signs = self._all_signs(signs_of_doubt(self.layout, guesses, mixed)[:, gaps], filled, gaps, gaps)
@@ -115,9 +104,9 @@ class Blend:
         if "shared_weights" not in state:
             return state if "donors" not in state else {}
         return {
-            **shared_weights(self.layout, state, private),
+            **named("network", self.parts.network.shared(private)),
             **asdict(shared_linear(self.parts.gaussian, self.layout, private)),
-            **{name: state[name] for name in ("rows", "cost")},
+            "cost": state["cost"],
             **{
                 name: neutral if name == "ends" else np.where(columns, neutral, state[name])  # an end is one person's
                 for name, neutral in neutral_corrections(len(columns)).items()

@@ -5,19 +5,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from gapless.base.threads import slices
+from gapless.base.threads import slices, thread_map
 from gapless.codecs.layout import Layout
 from gapless.methods.base import State
 from gapless.methods.linear.factors import Factors
 from gapless.methods.linear.gaussian import Gaussian
 from gapless.methods.tables.blend import kernel, trees
+from gapless.methods.tables.blend.masked_mlp import MaskedMlp
 from gapless.methods.tables.blend.search import VOTERS, Search
-from gapless.methods.tables.blend.voters import Donors
+from gapless.methods.tables.blend.voters import Donors, Voters
 
-NETWORK_ROWS, BALLOTS = 4_096, 2**18  # at a time, so that the work stays in the cache
+NETWORK_ROWS, BALLOTS = 1_024, 2**17  # at a time, so that the work stays in the cache
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,11 @@ class Parts:
 
     layout: Layout
     gaussian: Gaussian | Factors
-    network: Any
-    voters: Any
+    network: MaskedMlp
+    voters: Voters | None
     observed: Any  # the donors, with their gaps
     completed: Any
     extras: State  # a small table's trees and kernel weights
-    device: torch.device
 
     @cached_property
     def search(self) -> Search:
@@ -50,38 +48,28 @@ class Parts:
 
     @cached_property
     def donors(self) -> Donors:
-        return Donors(self.tensor(self.completed), self.tensor(np.isnan(self.observed)).float())
+        return Donors.of(self.observed, self.completed)
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.tensor(array, device=self.device)
-
-    @torch.no_grad()
     def smooth(self, x: np.ndarray) -> list[np.ndarray]:
         """The Gaussian's and the network's one-hot guesses."""
-        wide = self.layout.one_hot(x)
-        learnt = [self.network(self.tensor(wide[part])).cpu().numpy() for part in slices(len(x), NETWORK_ROWS)]
-        return [self.gaussian.fill(wide).astype(np.float32), np.concatenate(learnt)]
+        learnt = thread_map(lambda part: self.network(x[part]), slices(len(x), NETWORK_ROWS))
+        return [self.gaussian.fill(self.layout.one_hot(x)).astype(np.float32), np.concatenate(list(learnt))]
 
-    @torch.no_grad()
-    def guesses(
-        self, x: np.ndarray, smooth: list[np.ndarray], own: np.ndarray | None = None, dissent: bool = False
-    ) -> Guesses:
+    def guesses(self, x: np.ndarray, smooth: list[np.ndarray], own: np.ndarray | None = None) -> Guesses:
         """`own` names each row's own donor, which does not vote."""
-        if self.voters is None:
+        if (voters := self.voters) is None:
             return Guesses(np.stack(smooth))
-        near = self.search(x, own)
-        votes = [
-            self.voters(*map(self.tensor, (x[part], near[part], smooth[1][part])), self.donors, dissent)
-            for part in slices(len(x), BALLOTS // (VOTERS * x.shape[1]))
-        ]
-        voted, many, *rest = (torch.cat(pieces).cpu().numpy() for pieces in zip(*votes, strict=True))
+        near, donors = self.search(x, own), self.donors
+        batches = slices(len(x), BALLOTS // (VOTERS * x.shape[1]))
+        votes = thread_map(lambda part: voters(x[part], near[part], smooth[1][part], donors), batches)
+        voted, many, dissent = map(np.concatenate, zip(*votes, strict=True))
         guesses = [*smooth, voted]
         if self.extras:  # these need complete rows, which a fixed mix of the others gives
             first = self.complete(x, (guesses[0] + guesses[1] + 2 * voted) / 4, many)
             guesses.append(trees.predict(self.extras, self.layout, first, np.isnan(x)))
             if "kernel" in self.extras:
                 guesses.append(kernel.predict(self.extras["kernel"], self.completed, self.layout, first, np.isnan(x)))
-        return Guesses(np.stack(guesses), many, *rest)
+        return Guesses(np.stack(guesses), many, dissent)
 
     def complete(self, x: np.ndarray, wide: np.ndarray, many: np.ndarray | None = None) -> np.ndarray:
         filled = self.layout.collapse(wide)

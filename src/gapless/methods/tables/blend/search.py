@@ -1,5 +1,7 @@
 """The shortlist of donors that vote on a row's gaps."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from gapless.base.run import generator
@@ -11,14 +13,16 @@ VOTERS = 28
 LABEL_LENGTH = 0.8  # of a label's code, so that two labels differ about as two numbers usually do
 LARGEST = 8  # standard deviations
 CODE_WIDTH = 12  # a column with more levels is searched by random codes of this length
-CELL = 256  # donors at most
-PROBES = 16  # cells searched for each row, in which about 95% of its true voters lie
+MOST_COMPARED = 6_000  # donors; more are sorted into cells
+CELL, ROUNDS = 128, 2  # donors at most, and the rounds of k-means that shape the cells
+PROBES = 16  # cells searched for each row; searching all lowers the error by 0.2% at most
+FAR = np.float32(1e30)  # the distance of an empty place in a cell
 
 
 class Search:
     """Finds each row's nearest completed donors, over the columns that the row has.
 
-    |x - v|^2 over those columns is, up to a constant for the row, [x, seen] . [-2 v, v^2]: one matrix product.
+    |x - v|^2 over those columns is, up to a constant for the row, [x, seen, 1] . [-2 v, v^2, 0]: one matrix product.
 
     Many donors are first sorted into cells of like ones, and a row is compared with its nearest cells alone.
     Coordinates are rounded to 1/32, which makes float32 products exact for all but extreme rows,
@@ -37,13 +41,15 @@ class Search:
                 np.float32
             )
         points = self._points(completed)
-        cells = _cells(points) if len(points) > 2 * PROBES * CELL else [np.arange(len(points))]
-        self.sizes = np.array([len(cell) for cell in cells])  # they differ by 1 at most
-        self.members = np.stack([np.resize(cell, self.sizes.max()) for cell in cells])
-        self.places = np.unique(self.members, return_index=True)[1]
-        self.terms = np.hstack([-2 * points, points[:, : len(self.numbers)] ** 2])[self.members].mT.copy()
-        self.centres = _rounded(self.terms.mean(2).T)
-        self.scatters = points[self.members].var(1).sum(1)
+        cells = _cells(points) if len(points) > MOST_COMPARED else [np.arange(len(points))]
+        sizes = np.array([len(cell) for cell in cells])
+        taken = np.arange(sizes.max()) < sizes[:, None]
+        self.members = np.stack([np.resize(cell, sizes.max()) for cell in cells])
+        self.places = np.flatnonzero(taken)[np.argsort(self.members[taken])]
+        terms = np.hstack([-2 * points, points[:, : len(self.numbers)] ** 2])
+        self.terms = np.dstack([terms[self.members], FAR * ~taken]).mT.copy()
+        self.centres = _rounded(np.stack([terms[cell].mean(0) for cell in cells], 1))
+        self.scatters = np.array([points[cell].var(0).sum() for cell in cells])
 
     def _points(self, x: np.ndarray) -> np.ndarray:
         parts = [codes[np.nan_to_num(x[:, j]).astype(int)] * ~np.isnan(x[:, [j]]) for j, codes in self.codes.items()]
@@ -51,15 +57,15 @@ class Search:
 
     def __call__(self, x: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         """(rows, voters) donor numbers; `own` names each row's own donor, which is left out."""
-        queries = np.hstack([self._points(x), ~np.isnan(x[:, self.numbers])])
+        queries = np.hstack([self._points(x), ~np.isnan(x[:, self.numbers]), np.ones((len(x), 1), bool)])
         count = max(1, min(VOTERS, len(self.places) - (own is not None)))
         cells, size = self.members.shape
 
         def search(part: slice) -> np.ndarray:
             rows = np.arange(len(queries[part]))
             # The mean distance to a cell's members, less their scatter, is the distance to its centre.
-            scatters = (~np.isnan(x[part])).mean(1, keepdims=True) * self.scatters
-            probed = nearest(queries[part] @ self.centres - scatters, rows, PROBES)[0]
+            scatters = (~np.isnan(x[part])).mean(1, np.float32, keepdims=True) * self.scatters
+            probed = nearest(queries[part, :-1] @ self.centres - scatters, rows, PROBES)[0]
             distances = self._distances(queries[part], probed)
             if own is not None:
                 cell, slot = np.divmod(self.places[own[part]], size)
@@ -77,11 +83,13 @@ class Search:
             return (queries @ self.terms[0])[:, None]
         distances = np.empty((probed.size, self.members.shape[1]), np.float32)
         order = np.argsort(probed, None)
-        asking, ends = queries[order // PROBES], np.bincount(probed.ravel()).cumsum().tolist()
-        for terms, start, end in zip(self.terms, [0, *ends], ends, strict=False):
-            distances[order[start:end]] = asking[start:end] @ terms
-        distances[self.sizes[probed.ravel()] < distances.shape[1], -1] = np.inf
-        return distances.reshape(*probed.shape, -1)
+        asking, counts = queries[order // PROBES], np.bincount(probed.ravel())
+        cells = np.flatnonzero(counts)
+        for cell, (start, end) in zip(cells.tolist(), pairwise([0, *counts[cells].cumsum().tolist()]), strict=True):
+            np.matmul(asking[start:end], self.terms[cell], out=distances[start:end])
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return distances.take(places, 0).reshape(*probed.shape, -1)
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
@@ -89,16 +97,23 @@ def _rounded(values: np.ndarray) -> np.ndarray:
 
 
 def _cells(points: np.ndarray) -> list[np.ndarray]:
-    """Row numbers, halved again and again across the direction in which the rows spread most."""
-    cells = [np.arange(len(points))]
+    """Row numbers. k-means moves the walls that halving left to where the rows are few."""
+    cells = _halved(points, np.arange(len(points)))
+    for _ in range(ROUNDS):
+        centres = np.stack([points[cell].mean(0) for cell in cells])
+        lengths = np.square(centres).sum(1)
+        owner = np.concatenate([(lengths - 2 * points[part] @ centres.T).argmin(1) for part in slices(len(points), 512)])
+        cells = np.split(np.argsort(owner, kind="stable"), np.unique(owner, return_counts=True)[1].cumsum()[:-1])
+    return [piece for cell in cells for piece in _halved(points, cell)]
 
-    def halves(cell: np.ndarray) -> list[np.ndarray]:
-        centred = points[cell] - points[cell].mean(0)
-        along = centred @ centred[np.square(centred).sum(1).argmax()]
-        for _ in range(4):  # power iteration
-            along = centred @ (along @ centred / (np.linalg.norm(along) + 1e-9))
-        return np.array_split(cell[np.argsort(along, kind="stable")], 2)
 
-    while len(cells[0]) > CELL:
-        cells = [half for cell in cells for half in halves(cell)]
-    return cells
+def _halved(points: np.ndarray, cell: np.ndarray) -> list[np.ndarray]:
+    """Again and again, across the direction in which the rows spread most."""
+    if len(cell) <= CELL:
+        return [cell]
+    centred = points[cell] - points[cell].mean(0)
+    along = centred @ centred[np.square(centred).sum(1).argmax()]
+    for _ in range(4):  # power iteration
+        along = centred @ (along @ centred / (np.linalg.norm(along) + 1e-9))
+    halves = np.array_split(cell[np.argsort(along, kind="stable")], 2)
+    return [piece for half in halves for piece in _halved(points, half)]
