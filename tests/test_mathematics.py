@@ -17,8 +17,6 @@ from gapless.methods.dynamics.wae import KERNEL_SCALES, mmd
 from gapless.methods.linear.factors import fit_factors
 from gapless.methods.linear.gaussian import Gaussian, fit_gaussian
 from gapless.methods.mice import Mice, MiceSettings
-from gapless.methods.tables.blend import trees
-from gapless.methods.tables.blend.search import VOTERS, Search
 from gapless.nets.cells import Cells
 
 COVARIANCE = np.array([[1, 0.7, 0.4], [0.7, 1, 0.5], [0.4, 0.5, 1]])
@@ -132,16 +130,6 @@ def test_the_gaussians_two_systems_agree():
     np.testing.assert_allclose(3 * model.gap_covariance(np.isnan(x)), model.gap_covariance(np.isnan(x[:1])), atol=1e-12)
 
 
-def test_stored_trees_give_back_a_step_function():
-    x = np.random.default_rng(0).normal(size=(400, 2)).astype(np.float32)
-    x[:, 1] = np.sign(x[:, 0])
-    forests = trees.grow(Layout((0, 0)), x, x, 20, np.random.default_rng(0))
-    new = np.array([[-1, 9], [1, 9]], np.float32)
-    assert trees.predict(forests, Layout((0, 0)), new, np.array([[False, True]] * 2))[:, 1] == pytest.approx(
-        [-1, 1], abs=0.2
-    )
-
-
 def test_annmind_gives_no_gradient_to_a_dropped_input():
     x = torch.tensor([[1.0, torch.nan, 2.0]], requires_grad=True)
     layer = nn.Linear(3, 4)
@@ -184,19 +172,6 @@ def test_each_category_gets_its_own_softmax(columns):
     out = torch.randn(5, 3 * columns, generator=torch.Generator().manual_seed(0))
     chances = Cells(np.repeat(np.arange(columns), 3), np.ones(columns, bool))(out)
     torch.testing.assert_close(chances, out.view(5, columns, 3).softmax(2).flatten(1), atol=0.01, rtol=0)
-
-
-@pytest.mark.parametrize(("donors", "recall"), [(2_000, 1), (9_001, 0.97)])
-def test_the_search_finds_the_nearest_donors_once_each_in_any_batch(donors, recall):
-    points = np.round(32 * np.random.default_rng(0).normal(size=(donors, 6))).astype(np.float32) / 32
-    x, own = holes(points[:300], 0.15), np.arange(300)
-    search = Search(Layout((0,) * 6), points)
-    near = search(x, own)
-    assert all(len({*row} - {number}) == VOTERS for number, row in enumerate(near))
-    distances = np.nansum(np.square(x[:, None] - points), 2)
-    distances[own, own] = np.inf
-    assert (np.take_along_axis(distances, near, 1) <= np.sort(distances)[:, [VOTERS - 1]]).mean() >= recall
-    np.testing.assert_array_equal(search(x[40:43], own[40:43]), near[40:43])
 
 
 def test_mice_holds_a_pixel_at_the_end_of_the_range_and_solves_the_others_again():

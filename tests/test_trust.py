@@ -116,3 +116,17 @@ def test_held_out_cells_get_no_help_that_the_gaps_lack():
     holed.loc[truth["id"] % 5 == 0, "nodes"] = holed.loc[truth.index % 7 == 0, ["a", "total"]] = np.nan
     low, high = Imputer(effort=0.3).fit(holed).interval(holed)
     assert all(truth[name].between(low[name], high[name])[holed[name].isna()].mean() > 0.8 for name in ("nodes", "a"))
+
+
+def test_intervals_cover_where_the_gaps_gather_among_harder_rows():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    truth = pd.DataFrame({"x": x, "y": rng.normal(size=4000) * np.exp(0.6 * x)})
+    gaps = rng.random(4000) < 1 / (1 + np.exp(1.5 - 1.5 * x))
+    holed = truth.assign(y=truth["y"].mask(gaps))
+    imputer = Imputer(effort=0.3).fit(holed)
+    low, high = imputer.interval(holed)
+    assert truth["y"].between(low["y"], high["y"])[gaps].mean() == pytest.approx(0.9, abs=0.035)
+    held = imputer.model_.method.held_out()
+    errors = np.abs(held.truth - held.guess)[held.column == 1]
+    assert (errors * held.weights(held.column == 1)).mean() > 1.3 * errors.mean()

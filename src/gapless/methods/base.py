@@ -42,6 +42,12 @@ class HeldOut:
     truth: np.ndarray
     guess: np.ndarray
     doubt: np.ndarray  # as in `Assessed`; these cells calibrate it
+    odds: np.ndarray | None = None  # of each cell's being a gap, if they are known to differ
+
+    def weights(self, cells: np.ndarray) -> np.ndarray:
+        """With a mean of 1, for some cells of one column. Under them, these cells resemble the column's gaps."""
+        odds = np.ones(len(self.column[cells])) if self.odds is None else self.odds[cells]
+        return odds / odds.mean()
 
 
 class Method(ABC, Generic[S]):

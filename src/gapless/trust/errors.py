@@ -64,6 +64,7 @@ def column_errors(model: Model, sample: pd.DataFrame, refit: bool) -> dict[int, 
             losses /= size
         else:
             losses = np.stack([guess != truth, truth != 0]).astype(float)
+        losses *= held.weights(cells)
         (error, plain), gains = losses.mean(1), losses[1] - losses[0]
         better = gains.mean() > max(LEAST_GAIN * plain, gains.std() / len(gains) ** 0.5)
         errors[place] = ColumnError(len(cells), error, plain, bool(better), not isinstance(column, Number), unit)

@@ -50,19 +50,22 @@ def _reach(codec: FrameCodec, held: HeldOut, level: float) -> np.ndarray:
         if isinstance(column, Number) and (cells := held.column == j).any():
             truth, guess = held.truth[cells], held.guess[cells]
             right = np.isclose(column.encode(column.decode(guess)), truth, 1e-5, 1e-6)
-            scores[j] = np.where(right, 0, np.abs(truth - guess) / held.doubt[cells])
-    everyone = np.concatenate([*scores.values(), []])
-    if len(everyone) < 1 / (1 - level) and not codec.layout.categorical.all():
+            scores[j] = np.stack([np.where(right, 0, np.abs(truth - guess) / held.doubt[cells]), held.weights(cells)])
+    everyone = np.hstack([*scores.values(), np.empty((2, 0))])
+    if everyone.shape[1] < 1 / (1 - level) and not codec.layout.categorical.all():
         raise InputError(f"too few numbers are observed to calibrate {level:.0%} intervals on")
-    pooled = _conformal(everyone, level) if len(everyone) else 0.0
+    pooled = _conformal(everyone[0], everyone[1], level) if scores else 0.0
     reach = np.full(len(codec.modelled), pooled)
-    for j, own in scores.items():
-        reach[j] += (_conformal(own, level) - pooled) * len(own) / (len(own) + POOLED_CELLS)
+    for j, (own, weights) in scores.items():
+        count = len(own) / np.mean(weights**2)  # of equal cells that would tell as much
+        reach[j] += (_conformal(own, weights, level) - pooled) * count / (count + POOLED_CELLS)
     return reach
 
 
-def _conformal(scores: np.ndarray, level: float) -> float:
-    return float(np.quantile(scores, level, method="weibull"))  # at rank (n + 1) * level
+def _conformal(scores: np.ndarray, weights: np.ndarray, level: float) -> float:
+    """With equal weights, the score at rank (n + 1) * level."""
+    order = np.argsort(scores)
+    return float(np.interp((len(scores) + 1) * level, weights[order].cumsum(), scores[order]))
 
 
 def _terms(doubt: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import shlex
 
 from gapless.base.errors import Doubt
 from gapless.codecs.table.cells import Table, as_frame
-from gapless.codecs.table.columns import Passed, Withheld, text_of
+from gapless.codecs.table.columns import Category, Number, Passed, Withheld, text_of
 from gapless.codecs.table.frames import FrameCodec
 
 
@@ -43,6 +43,8 @@ def rules_found(codec: FrameCodec) -> list[str]:
 
 def left_alone(codec: FrameCodec, filled: Table) -> list[tuple[str, str]]:
     """The columns that still have gaps and were not declared to keep them, each with the reason."""
+    if filled.shape[1] == sum(isinstance(column, Number | Category) for column in codec.columns) == len(codec.names):
+        return []
     frame = as_frame(filled)
     holed = frame.isna().to_numpy().any(0).nonzero()[0].tolist()
     at_fit = {place: own for own, place in codec.matched(filled).items()} if holed else {}

@@ -32,7 +32,9 @@ def _from_format_1(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
 def _networks_from_format_1(arrays: Arrays) -> Arrays:
     """Each bias becomes its matrix's last column, and the voters' offsets take in their starting values."""
     layers = {"stem": "stem", "head": "head"}
-    layers |= {f"{way}{block}": f"blocks.{block}.{place}" for block in (0, 1) for way, place in (("up", 0), ("down", 3))}
+    layers |= {
+        f"{way}{block}": f"blocks.{block}.{place}" for block in (0, 1) for way, place in (("up", 0), ("down", 3))
+    }
     offsets = arrays["voters.offsets"].T + np.array([-1, -1, -2, 3], np.float32) / 4
     return {
         **{name: array for name, array in arrays.items() if not name.startswith(("network.", "voters."))},

@@ -48,7 +48,7 @@ class Gaussian:
     def variances(self, missing: np.ndarray) -> np.ndarray:
         """Each gap's variance given its row's observed cells: the diagonal of P[J, J]^-1."""
         variances = np.zeros(missing.shape)
-        for rows, columns in _batches(missing):
+        for rows, columns in batches_alike(missing):
             blocks = self.precision.take(_cells(columns, len(self.precision)))
             variances[rows[:, None], columns] = np.linalg.inv(blocks).diagonal(0, 1, 2)
         return variances
@@ -125,14 +125,14 @@ def _pairwise_covariance(centred: np.ndarray, missing: np.ndarray) -> np.ndarray
     return (vectors * np.maximum(values, max(0, -values[0]))) @ vectors.T
 
 
-def _batches(chosen: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def batches_alike(chosen: np.ndarray, most_rows: int = 2**18) -> list[tuple[np.ndarray, np.ndarray]]:
     """Rows with equally many chosen columns, as (rows, their columns), in batches of bounded size."""
     sizes = chosen.sum(1)
     batches = []
     for size in np.unique(sizes[sizes > 0]):
         rows = np.flatnonzero(sizes == size)
         columns = np.nonzero(chosen[rows])[1].reshape(len(rows), size)
-        batches += [(rows[part], columns[part]) for part in slices(len(rows), 2**18 // size**2)]
+        batches += [(rows[part], columns[part]) for part in slices(len(rows), min(most_rows, 2**18 // size**2))]
     return batches
 
 
@@ -148,7 +148,7 @@ def _solve(matrix: np.ndarray, chosen: np.ndarray, targets: np.ndarray) -> np.nd
         blocks = matrix.take(_cells(columns, len(matrix)))
         return np.linalg.solve(blocks, targets[rows[:, None], columns][:, :, None])[:, :, 0]
 
-    solution, batches = np.zeros(targets.shape), _batches(chosen)
+    solution, batches = np.zeros(targets.shape), batches_alike(chosen)
     for (rows, columns), values in zip(batches, thread_map(solve, batches), strict=True):
         solution[rows[:, None], columns] = values
     return solution
@@ -160,6 +160,6 @@ def _mean_inverse(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         return cells.ravel(), np.linalg.inv(matrix.take(cells)).ravel()
 
     total = np.zeros(matrix.size)
-    for cells, values in thread_map(invert, _batches(chosen)):
+    for cells, values in thread_map(invert, batches_alike(chosen)):
         np.add.at(total, cells, values)
     return total.reshape(matrix.shape) / len(chosen)

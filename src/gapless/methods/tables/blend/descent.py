@@ -44,13 +44,12 @@ def descend(
     rows: int,
     schedule: Schedule,
     run: Run,
-    label: str,
 ) -> np.ndarray:
     """In place. `backward` takes row numbers, of rows in random order. Returns the curve as rows of (epoch, loss)."""
     batch = min(schedule.batch, rows)
     steps = max(2, round(schedule.epochs * run.effort * rows / batch))
     matrices, losses = {name: _Matrix(matrix) for name, matrix in weights.items()}, np.zeros(steps)
-    for step in progress(range(steps), label, run.progress):
+    for step in progress(range(steps), "network", run.progress):
         losses[step], slopes = backward((step * batch + np.arange(batch)) % rows)
         rate = schedule.rate * min((step + 1) / (WARM_UP * steps), (steps - step) / ((1 - WARM_UP) * steps), 1)
         for name, sides in slopes.items():

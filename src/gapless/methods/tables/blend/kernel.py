@@ -17,44 +17,44 @@ RIDGES = (0.03, 3.0)  # the ends of a column's ridge, which is its noise over it
 
 def fit(layout: Layout, x: np.ndarray, completed: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """(donors, one-hot columns): the weights, 0 where a donor lacks the column. `noise` is each column's share."""
-    wide = layout.one_hot(completed)
-    weights, distances = np.zeros_like(wide), _Distances(layout, wide, wide)
+    wide, points = layout.one_hot(completed), _points(layout, completed)
+    weights, whole = np.zeros_like(wide), _squared(points, points)
 
     def solve(column: int) -> None:
         seen, block = np.flatnonzero(~np.isnan(x[:, column])), layout.block(column)
         ridge = np.clip(noise[column] / max(1 - noise[column], 0.01), *RIDGES)
-        gram = distances.kernel(column, seen, seen) + np.float32(ridge) * np.eye(len(seen), dtype=np.float32)
+        gram = _kernel(layout, whole[seen].take(seen, 1) - _squared(points[seen, block], points[seen, block]))
+        gram[np.diag_indices(len(seen))] += ridge
         weights[seen, block] = np.linalg.solve(gram, wide[seen, block])
 
     list(thread_map(solve, range(x.shape[1])))
     return weights
 
 
-def predict(
-    weights: np.ndarray, donors: np.ndarray, layout: Layout, completed: np.ndarray, missing: np.ndarray
-) -> np.ndarray:
-    """One-hot predictions at the missing cells."""
-    wide, known = layout.one_hot(completed), layout.one_hot(donors)
-    guesses, everyone = np.zeros_like(wide), np.arange(len(donors))
-    for part in slices(len(wide), MOST_ROWS):
-        distances = _Distances(layout, wide[part], known)
-        for column in np.flatnonzero(missing[part].any(0)).tolist():
-            rows, block = np.flatnonzero(missing[part, column]), layout.block(column)
-            guesses[part][rows, block] = distances.kernel(column, rows, everyone) @ weights[:, block]
-    return guesses
+class Kernel:
+    def __init__(self, layout: Layout, completed: np.ndarray, weights: np.ndarray) -> None:
+        self.layout, self.donors, self.weights = layout, _points(layout, completed), weights
+
+    def predict(self, completed: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """One-hot predictions at the missing cells."""
+        points = _points(self.layout, completed)
+        guesses = np.zeros_like(points)
+        for part in slices(len(points), MOST_ROWS):
+            whole = _squared(points[part], self.donors)
+            for column in np.flatnonzero(missing[part].any(0)).tolist():
+                rows, block = np.flatnonzero(missing[part, column]), self.layout.block(column)
+                others = whole[rows] - _squared(points[part][rows, block], self.donors[:, block])
+                guesses[part][rows, block] = _kernel(self.layout, others) @ self.weights[:, block]
+        return guesses
 
 
-class _Distances:
-    def __init__(self, layout: Layout, rows: np.ndarray, donors: np.ndarray) -> None:
-        self.layout = layout
-        self.rows, self.donors = (each.clip(-LARGEST, LARGEST) for each in (rows, donors))
-        self.whole = _squared(self.rows, self.donors)
+def _points(layout: Layout, completed: np.ndarray) -> np.ndarray:
+    return layout.one_hot(completed).clip(-LARGEST, LARGEST)
 
-    def kernel(self, column: int, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
-        block = self.layout.block(column)
-        others = self.whole[rows].take(donors, 1) - _squared(self.rows[rows, block], self.donors[donors, block])
-        d = others.clip(0) / max(1, len(self.layout.levels) - 1)
-        return np.exp(-d) + ROUGH * np.exp(-np.sqrt(d / 2 + 1e-4))  # the floor drowns float32's rounding near 0
+
+def _kernel(layout: Layout, squared: np.ndarray) -> np.ndarray:
+    d = squared.clip(0) / max(1, len(layout.levels) - 1)
+    return np.exp(-d) + ROUGH * np.exp(-np.sqrt(d / 2 + 1e-4))  # the floor drowns float32's rounding near 0
 
 
 def _squared(a: np.ndarray, b: np.ndarray) -> np.ndarray:

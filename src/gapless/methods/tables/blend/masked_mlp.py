@@ -55,7 +55,7 @@ class MaskedMlp:
             return network.backward(inputs.take(rows, 1), hidden, units)
 
         schedule = Schedule(epochs, BATCHES[not small], RATE, DECAY)
-        return network, descend(matrices, backward, min(len(x), inputs.shape[1]), schedule, run, "network")
+        return network, descend(matrices, backward, min(len(x), inputs.shape[1]), schedule, run)
 
     @cached_property
     def sources(self) -> np.ndarray:

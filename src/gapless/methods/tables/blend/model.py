@@ -10,7 +10,7 @@ from gapless.codecs.layout import Layout
 from gapless.methods.base import Assessed, HeldOut, State, named, part_of
 from gapless.methods.linear.gaussian import Gaussian, restore_linear, shared_linear
 from gapless.methods.tables.blend.corrections import corrected, neutral_corrections
-from gapless.methods.tables.blend.doubt import ErrorModel, fit_noise, signs_of_doubt
+from gapless.methods.tables.blend.doubt import ErrorModel, fit_noise, gap_odds, signs_of_doubt
 from gapless.methods.tables.blend.masked_mlp import MaskedMlp
 from gapless.methods.tables.blend.parts import Guesses, Parts
 from gapless.methods.tables.blend.voters import Voters
@@ -33,7 +33,7 @@ class Blend:
             Voters(self.layout, part_of(state, "voters")) if "donors" in state else None,
             state.get("donors"),
             state.get("completed"),
-            {name: array for name, array in state.items() if name.startswith(("trees.", "kernel"))},
+            {name: array for name, array in state.items() if name.startswith(("trees.", "kernel", "clusters."))},
         )
 
     def fill(self, x: np.ndarray) -> np.ndarray:
@@ -57,7 +57,12 @@ class Blend:
     @cached_property
     def held_out(self) -> HeldOut:
         column, truth, guess, signs = self._held
-        return HeldOut(column, truth, guess, self._doubt(column, signs))
+        held, odds = self.state["held"], None
+        if len(self.layout.owner) <= MOST_INVERTED:
+            odds = gap_odds(self.layout, self.layout.one_hot(self.state["completed"]), np.isnan(self.state["donors"]))[
+                held
+            ]
+        return HeldOut(column, truth, guess, self._doubt(column, signs), odds)
 
     def _require_held_cells(self) -> None:
         if "held" not in self.state:

@@ -8,12 +8,14 @@ import numpy as np
 
 from gapless.base.threads import slices, thread_map
 from gapless.codecs.layout import Layout
-from gapless.methods.base import State
+from gapless.methods.base import State, part_of
 from gapless.methods.linear.factors import Factors
 from gapless.methods.linear.gaussian import Gaussian
-from gapless.methods.tables.blend import kernel, trees
+from gapless.methods.tables.blend import clusters
+from gapless.methods.tables.blend.kernel import Kernel
 from gapless.methods.tables.blend.masked_mlp import MaskedMlp
 from gapless.methods.tables.blend.search import VOTERS, Search
+from gapless.methods.tables.blend.trees import Forests
 from gapless.methods.tables.blend.voters import Donors, Voters
 
 NETWORK_ROWS, BALLOTS = 1_024, 2**17  # at a time, so that the work stays in the cache
@@ -24,6 +26,7 @@ class Guesses:
     wide: np.ndarray  # (parts, rows, one-hot columns): the Gaussian's, the network's, the voters', and the extras'
     many: np.ndarray | None = None  # the voters' labels for the columns with more levels than indicators
     dissent: np.ndarray | None = None  # (rows, columns): how far the voters lie from their own vote
+    hearsay: np.ndarray | None = None  # and how much of it rests on no observed value
 
     def mixed(self, weights: np.ndarray) -> np.ndarray:
         """guess[i, w] = sum over parts p of weights[p, w] * wide[p, i, w]."""
@@ -40,7 +43,7 @@ class Parts:
     voters: Voters | None
     observed: Any  # the donors, with their gaps
     completed: Any
-    extras: State  # a small table's trees and kernel weights
+    extras: State  # a small table's trees, kernel weights and clusters
 
     @cached_property
     def search(self) -> Search:
@@ -49,6 +52,15 @@ class Parts:
     @cached_property
     def donors(self) -> Donors:
         return Donors.of(self.observed, self.completed)
+
+    @cached_property
+    def forests(self) -> Forests | None:
+        arrays = part_of(self.extras, "trees")
+        return Forests(self.layout, arrays) if arrays else None
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return Kernel(self.layout, self.completed, self.extras["kernel"])
 
     def smooth(self, x: np.ndarray) -> list[np.ndarray]:
         """The Gaussian's and the network's one-hot guesses."""
@@ -62,14 +74,15 @@ class Parts:
         near, donors = self.search(x, own), self.donors
         batches = slices(len(x), BALLOTS // (VOTERS * x.shape[1]))
         votes = thread_map(lambda part: voters(x[part], near[part], smooth[1][part], donors), batches)
-        voted, many, dissent = map(np.concatenate, zip(*votes, strict=True))
-        guesses = [*smooth, voted]
-        if self.extras:  # these need complete rows, which a fixed mix of the others gives
+        voted, many, *signs = map(np.concatenate, zip(*votes, strict=True))
+        guesses, extras = [*smooth, voted], self.extras
+        if self.forests or "kernel" in extras:  # these need complete rows, which a fixed mix of the others gives
             first = self.complete(x, (guesses[0] + guesses[1] + 2 * voted) / 4, many)
-            guesses.append(trees.predict(self.extras, self.layout, first, np.isnan(x)))
-            if "kernel" in self.extras:
-                guesses.append(kernel.predict(self.extras["kernel"], self.completed, self.layout, first, np.isnan(x)))
-        return Guesses(np.stack(guesses), many, dissent)
+            guesses += [self.forests.predict(first, np.isnan(x))] if self.forests else []
+            guesses += [self.kernel.predict(first, np.isnan(x))] if "kernel" in extras else []
+        if "clusters.means" in extras:
+            guesses.append(clusters.predict(part_of(extras, "clusters"), self.layout.one_hot(x)))
+        return Guesses(np.stack(guesses), many, *signs)
 
     def complete(self, x: np.ndarray, wide: np.ndarray, many: np.ndarray | None = None) -> np.ndarray:
         filled = self.layout.collapse(wide)

@@ -31,15 +31,12 @@ class Search:
 
     def __init__(self, layout: Layout, completed: np.ndarray) -> None:
         self.numbers = np.flatnonzero(~layout.categorical)
-        self.codes = {}
-        for column in np.flatnonzero(layout.categorical):
-            levels = layout.levels[column]
-            codes = (
-                np.eye(levels) if levels <= CODE_WIDTH else generator(0, "codes").choice([-1, 1], (levels, CODE_WIDTH))
-            )
-            self.codes[column] = (LABEL_LENGTH * codes / np.linalg.norm(codes, axis=1, keepdims=True)).astype(
-                np.float32
-            )
+        labels = np.flatnonzero(layout.categorical)
+        codes = [_codes(layout.levels[column]) for column in labels]
+        self.codes = np.concatenate([*(each.T.ravel() for each in codes), []], dtype=np.float32)
+        self.sources = labels.repeat(np.array([each.shape[1] for each in codes], int))
+        lengths = np.array(layout.levels)[self.sources] + 1
+        self.firsts = lengths.cumsum() - lengths  # of each coordinate's values in `codes`
         points = self._points(completed)
         cells = _cells(points) if len(points) > MOST_COMPARED else [np.arange(len(points))]
         sizes = np.array([len(cell) for cell in cells])
@@ -52,8 +49,9 @@ class Search:
         self.scatters = np.array([points[cell].var(0).sum() for cell in cells])
 
     def _points(self, x: np.ndarray) -> np.ndarray:
-        parts = [codes[np.nan_to_num(x[:, j]).astype(int)] * ~np.isnan(x[:, [j]]) for j, codes in self.codes.items()]
-        return _rounded(np.hstack([np.nan_to_num(x[:, self.numbers]).clip(-LARGEST, LARGEST), *parts]))
+        gaps = np.isnan(x)
+        labels = self.codes[np.where(gaps, 0, x + 1).take(self.sources, 1).astype(np.intp) + self.firsts]
+        return _rounded(np.hstack([np.where(gaps, 0, x).take(self.numbers, 1).clip(-LARGEST, LARGEST), labels]))
 
     def __call__(self, x: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         """(rows, voters) donor numbers; `own` names each row's own donor, which is left out."""
@@ -92,6 +90,12 @@ class Search:
         return distances.take(places, 0).reshape(*probed.shape, -1)
 
 
+def _codes(levels: int) -> np.ndarray:
+    """A row of zeros for a gap, and then a row for each level."""
+    codes = np.eye(levels) if levels <= CODE_WIDTH else generator(0, "codes").choice([-1, 1], (levels, CODE_WIDTH))
+    return np.pad(LABEL_LENGTH * codes / np.linalg.norm(codes, axis=1, keepdims=True), ((1, 0), (0, 0)))
+
+
 def _rounded(values: np.ndarray) -> np.ndarray:
     return np.round(32 * values) / 32
 
@@ -102,7 +106,9 @@ def _cells(points: np.ndarray) -> list[np.ndarray]:
     for _ in range(ROUNDS):
         centres = np.stack([points[cell].mean(0) for cell in cells])
         lengths = np.square(centres).sum(1)
-        owner = np.concatenate([(lengths - 2 * points[part] @ centres.T).argmin(1) for part in slices(len(points), 512)])
+        owner = np.concatenate(
+            [(lengths - 2 * points[part] @ centres.T).argmin(1) for part in slices(len(points), 512)]
+        )
         cells = np.split(np.argsort(owner, kind="stable"), np.unique(owner, return_counts=True)[1].cumsum()[:-1])
     return [piece for cell in cells for piece in _halved(points, cell)]
 

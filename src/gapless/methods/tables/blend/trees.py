@@ -1,7 +1,5 @@
 """One pass of extra trees over a completed table, kept as plain arrays."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from gapless.base.threads import slices, thread_map
@@ -9,6 +7,7 @@ from gapless.codecs.layout import Layout
 
 Arrays = dict[str, np.ndarray]
 SPLIT_COLUMNS, SPLIT_ROWS = 0.4, 5  # the share of the columns tried at a node, and the rows that it needs
+STRIDE = 4  # levels between two looks at whether all cells have reached a leaf
 
 
 def grow(layout: Layout, x: np.ndarray, completed: np.ndarray, count: int, rng: np.random.Generator) -> Arrays:
@@ -40,29 +39,40 @@ def grow(layout: Layout, x: np.ndarray, completed: np.ndarray, count: int, rng: 
             "threshold": np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
             "value": np.concatenate([tree.value[:, :, 0] for tree in trees]).astype(np.float32),
         }
-        return {f"trees.{column}.{name}": array for name, array in arrays.items()}
+        return {f"{column}.{name}": array for name, array in arrays.items()}
 
     return {name: array for arrays in thread_map(forest, range(x.shape[1])) for name, array in arrays.items()}
 
 
-def predict(
-    forests: Mapping[str, np.ndarray], layout: Layout, completed: np.ndarray, missing: np.ndarray
-) -> np.ndarray:
-    """One-hot predictions at the missing cells."""
-    wide = np.zeros((len(completed), len(layout.owner)), np.float32)
+class Forests:
+    """All columns' trees in one set of arrays, so that all cells go down them together."""
 
-    def descend(column: int) -> None:
-        roots, children, feature, threshold, value = (
-            forests[f"trees.{column}.{name}"] for name in ("roots", "children", "feature", "threshold", "value")
-        )
-        gaps = np.flatnonzero(missing[:, column])
-        for part in slices(len(gaps), 4096):
-            rows, nodes = np.repeat(gaps[part], len(roots)), np.tile(roots, len(gaps[part]))
-            moving = np.arange(len(nodes))
-            while len(moving := moving[feature[nodes[moving]] >= 0]):
-                at = nodes[moving]
-                nodes[moving] = children[at, (completed[rows[moving], feature[at]] > threshold[at]).view(np.int8)]
-            wide[gaps[part], layout.block(column)] = value[nodes].reshape(-1, len(roots), value.shape[1]).mean(1)
+    def __init__(self, layout: Layout, arrays: Arrays) -> None:
+        def joined(name: str) -> list[np.ndarray]:
+            return [arrays[f"{column}.{name}"] for column in range(len(layout.levels))]
 
-    list(thread_map(descend, range(completed.shape[1])))
-    return wide
+        self.layout, self.values = layout, joined("value")
+        self.firsts = np.cumsum([0, *map(len, self.values[:-1])])
+        self.roots = np.stack(joined("roots")) + self.firsts[:, None]
+        self.threshold, feature = np.concatenate(joined("threshold")), np.concatenate(joined("feature"))
+        children = np.concatenate([each + first for each, first in zip(joined("children"), self.firsts, strict=True)])
+        self.children = np.where(feature[:, None] < 0, np.arange(len(feature))[:, None], children).ravel()
+        self.leaf, self.feature = feature < 0, feature.clip(0).astype(np.intp)  # a leaf leads to itself
+
+    def predict(self, completed: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """One-hot predictions at the missing cells."""
+        wide, (column, row) = np.zeros((len(completed), len(self.layout.owner)), np.float32), missing.T.nonzero()
+        cells = completed.ravel()
+
+        def descend(part: slice) -> np.ndarray:
+            nodes, starts = self.roots[column[part]], row[part, None] * completed.shape[1]
+            while not self.leaf[nodes].all():
+                for _ in range(STRIDE):
+                    nodes = self.children[2 * nodes + (cells[starts + self.feature[nodes]] > self.threshold[nodes])]
+            return nodes
+
+        leaves = np.concatenate([self.roots[:0], *thread_map(descend, slices(len(row), 256))])
+        for each in np.flatnonzero(missing.any(0)).tolist():
+            own = column == each
+            wide[row[own], self.layout.block(each)] = self.values[each][leaves[own] - self.firsts[each]].mean(1)
+        return wide

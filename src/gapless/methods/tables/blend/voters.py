@@ -19,12 +19,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gapless.base.run import Run
 from gapless.codecs.layout import Layout
-from gapless.methods.tables.blend.descent import Schedule, Slopes, Weights, descend, initial
+from gapless.methods.tables.blend.descent import Slopes, Weights, initial
 
 HIDDEN, SLOPE_RANK = 24, 32
-SCHEDULE = Schedule(epochs=3, batch=128, rate=0.004, decay=1)
 FARTHEST = 4  # standard deviations; a larger difference says no more
 LARGEST_INPUT = 8
 TINY = 0.02  # keeps the logarithm of an exact match, or of a vote of 0, finite
@@ -61,6 +59,7 @@ class Votes(NamedTuple):
     wide: np.ndarray  # one-hot
     many: np.ndarray  # plain labels, for the columns with more levels than indicators
     dissent: np.ndarray  # for a number the voters' mean distance from the vote; for such a label the weight against it
+    hearsay: np.ndarray  # the weight of the fallback, and of the voters whose value is itself a fill
 
 
 @dataclass(frozen=True)
@@ -112,13 +111,19 @@ class Voters:
     def _ballots(self, x: np.ndarray, near: np.ndarray, donors: Donors, at: tuple[np.ndarray, np.ndarray]) -> Ballots:
         """`at` has the cells' columns and rows."""
         (values, shift, inputs, row, itself), weights, column = self._compared(x.T, near, donors), self.weights, at[0]
-        given = {"pair": inputs.reshape(len(inputs), -1), "row": row, "out": np.empty((HIDDEN + 2, near.size), np.float32)}
+        given = {
+            "pair": inputs.reshape(len(inputs), -1),
+            "row": row,
+            "out": np.empty((HIDDEN + 2, near.size), np.float32),
+        }
         hidden = np.matmul(weights["pair"], given["pair"], out=given["out"][:HIDDEN]).reshape(HIDDEN, *near.shape)
         hidden += (weights["row"] @ row)[:, :, None]
         np.maximum(hidden, 0, out=hidden)
         given["out"][HIDDEN:] = given["pair"][-3:-1]
         guessed, ballots = inputs[len(values) : -3][at], values[at]
-        logits = PACE * ((weights["out"] @ given["out"]).reshape(values.shape)[at] + weights["distrust"][column] * guessed)
+        logits = PACE * (
+            (weights["out"] @ given["out"]).reshape(values.shape)[at] + weights["distrust"][column] * guessed
+        )
         logits[itself[at[1]]] = -np.inf  # a row that was also fitted on knows nothing about its own gaps
         odds = np.concatenate([logits, PACE * weights["fallback"][column]], 1)
         odds = np.exp(odds - odds.max(1, keepdims=True))
@@ -137,28 +142,22 @@ class Voters:
         listed = level < layout.widths[column, None]
         places = (row * len(layout.owner) + layout.starts[column])[:, None] + level * listed
         wide = np.bincount(places.ravel(), (weights * np.where(label, listed, values)).ravel(), fallback.size)
-        rest, dissent, winners = np.zeros((3, *x.shape), np.float32)
+        rest, dissent, hearsay, winners = np.zeros((4, *x.shape), np.float32)
         rest[row, column] = ballots.rest
         wide = wide.reshape(fallback.shape).astype(np.float32) + rest[:, layout.owner] * fallback
         away = np.abs(values - wide[row, layout.starts[column], None])
-        dissent[row, column] = np.einsum("ck,ck->c", weights, away) / (1 - ballots.rest + 1e-6)
+        witnesses = (weights + 1e-9) * (1.001 - ballots.guessed)  # donors' fills agree with each other too well
+        dissent[row, column] = np.einsum("ck,ck->c", witnesses, away) / witnesses.sum(1)
+        hearsay[row, column] = ballots.rest + np.einsum("ck,ck->c", weights, ballots.guessed)
         many = layout.levels > layout.widths
         if (cells := many[column]).any():
             support = np.einsum("cab,cb->ca", values[cells, :, None] == values[cells, None], weights[cells])
             winners[row[cells], column[cells]] = np.take_along_axis(values[cells], support.argmax(1)[:, None], 1)[:, 0]
             dissent[row[cells], column[cells]] = 1 - support.max(1)
-        return Votes(wide, winners[:, many], dissent)
-
-    def learn(
-        self, x: np.ndarray, truth: np.ndarray, fallback: np.ndarray, near: np.ndarray, donors: Donors, run: Run
-    ) -> None:
-        def backward(rows: np.ndarray) -> tuple[float, Slopes]:
-            return self.backward(x[rows], truth[rows], fallback[rows], near[rows], donors)
-
-        descend(self.weights, backward, len(x), SCHEDULE, run, "neighbours")
+        return Votes(wide, winners[:, many], dissent, hearsay)
 
     def backward(
-        self, x: np.ndarray, truth: np.ndarray, fallback: np.ndarray, near: np.ndarray, donors: Donors
+        self, donors: Donors, x: np.ndarray, truth: np.ndarray, fallback: np.ndarray, near: np.ndarray
     ) -> tuple[float, Slopes]:
         """`truth` is NaN except at cells hidden from x; for a label, `fallback` is its chance of the truth.
 

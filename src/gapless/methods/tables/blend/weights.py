@@ -8,6 +8,7 @@ from gapless.codecs.layout import Layout
 
 TABLE_LEEWAY = 0.25  # how far the weights of all numbers, or all categories, are expected to be from equal
 COLUMN_LEEWAY = 0.15  # and one column's from those
+LARGEST_ERROR = 4  # times the usual one; a few odd cells would otherwise choose the weights
 
 
 def blend_weights(layout: Layout, guesses: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -18,6 +19,9 @@ def blend_weights(layout: Layout, guesses: np.ndarray, truth: np.ndarray) -> np.
         block = layout.block(column)
         held = ~np.isnan(truth[:, block.start])
         errors = (guesses[:, held, block] - truth[held, block]).reshape(parts, -1).astype(np.float64)
+        if not layout.categorical[column] and held.any():
+            sizes = np.sqrt(np.square(errors).mean(0))
+            errors *= np.minimum(1, LARGEST_ERROR * sizes.mean() / (sizes + 1e-12))
         products[column], counts[column] = errors @ errors.T, held.sum()
     weights = np.empty((parts, len(layout.levels)), np.float32)
     for kind in (layout.categorical, ~layout.categorical):
@@ -39,10 +43,8 @@ def _best_mix(products: np.ndarray, count: float, prior: np.ndarray, leeway: flo
     away = np.eye(len(prior)) - prior  # w @ away = w - prior, since w sums to 1
     pull = (prior @ products @ prior / count + 1e-9) / leeway**2
     cost = products + pull * away @ away.T + 1e-6 * pull * np.eye(len(prior))
-    candidates = []
-    for used in map(np.flatnonzero, list(itertools.product((0, 1), repeat=len(prior)))[1:]):
-        mix = np.zeros(len(prior))
-        mix[used] = np.linalg.solve(cost[np.ix_(used, used)], np.ones(len(used)))
-        if (mix >= 0).all():
-            candidates.append(mix / mix.sum())
-    return min(candidates, key=lambda mix: float(mix @ cost @ mix))
+    used = np.array(list(itertools.product((0.0, 1.0), repeat=len(prior)))[1:])[:, :, None]
+    mixes = np.linalg.solve(cost * used * used.mT + (1 - used) * np.eye(len(prior)), used)[:, :, 0]
+    mixes = mixes[(mixes >= 0).all(1)]
+    mixes /= mixes.sum(1, keepdims=True)
+    return mixes[np.einsum("mp,pq,mq->m", mixes, cost, mixes).argmin()]
