@@ -7,7 +7,6 @@ import numpy as np
 from gapless.base.run import generator
 from gapless.base.threads import slices, thread_map
 from gapless.codecs.layout import Layout
-from gapless.methods.knn import nearest
 
 VOTERS = 28
 LABEL_LENGTH = 0.8  # of a label's code, so that two labels differ about as two numbers usually do
@@ -16,6 +15,7 @@ CODE_WIDTH = 12  # a column with more levels is searched by random codes of this
 MOST_COMPARED = 6_000  # donors; more are sorted into cells
 CELL, ROUNDS = 128, 2  # donors at most, and the rounds of k-means that shape the cells
 PROBES = 16  # cells searched for each row; searching all lowers the error by 0.2% at most
+DISTANCES, CACHED_ROWS = 2**22, 64  # computed at a time, and ranked at a time
 FAR = np.float32(1e30)  # the distance of an empty place in a cell
 
 
@@ -58,36 +58,49 @@ class Search:
         queries = np.hstack([self._points(x), ~np.isnan(x[:, self.numbers]), np.ones((len(x), 1), bool)])
         count = max(1, min(VOTERS, len(self.places) - (own is not None)))
         cells, size = self.members.shape
+        own_cell, own_slot = np.divmod(np.full(len(x), -1) if own is None else self.places[own], size)
 
         def search(part: slice) -> np.ndarray:
-            rows = np.arange(len(queries[part]))
             # The mean distance to a cell's members, less their scatter, is the distance to its centre.
             scatters = (~np.isnan(x[part])).mean(1, np.float32, keepdims=True) * self.scatters
-            probed = nearest(queries[part, :-1] @ self.centres - scatters, rows, PROBES)[0]
-            distances = self._distances(queries[part], probed)
-            if own is not None:
-                cell, slot = np.divmod(self.places[own[part]], size)
-                row, probe = np.nonzero(probed == cell[:, None])
-                distances[row, probe, slot[row]] = np.inf
-            probe, slot = np.divmod(nearest(distances.reshape(len(rows), -1), rows, count)[0], size)
+            probed = _least(queries[part, :-1] @ self.centres - scatters, PROBES)
+            distances, places = self._distances(queries[part], probed)
+            row, probe = np.nonzero(probed == own_cell[part, None])
+            distances[places[row, probe], own_slot[part][row]] = FAR
+            blocks = (distances.take(places[rows], 0) for rows in slices(len(places), CACHED_ROWS))
+            probe, slot = np.divmod(np.vstack([_least(each.reshape(len(each), -1), count) for each in blocks]), size)
             return self.members[np.take_along_axis(probed, probe, 1), slot]
 
-        batch = 1024 if cells > 1 else min(512, 2**21 // size)
-        return np.concatenate(list(thread_map(search, slices(len(x), batch))))
+        return np.concatenate(list(thread_map(search, slices(len(x), DISTANCES // (min(cells, PROBES) * size)))))
 
-    def _distances(self, queries: np.ndarray, probed: np.ndarray) -> np.ndarray:
-        """(rows, probes, members), up to a constant for each row."""
-        if len(self.terms) == 1:
-            return (queries @ self.terms[0])[:, None]
+    def _distances(self, queries: np.ndarray, probed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """To the members of the probed cells, cell by cell and up to a constant for each query; and, shaped like
+        `probed`, their places among those."""
         distances = np.empty((probed.size, self.members.shape[1]), np.float32)
-        order = np.argsort(probed, None)
-        asking, counts = queries[order // PROBES], np.bincount(probed.ravel())
-        cells = np.flatnonzero(counts)
+        order, counts = np.argsort(probed.astype(np.int16), None, "stable"), np.bincount(probed.ravel())
+        asking, cells = queries.take(order // probed.shape[1], 0), np.flatnonzero(counts)
         for cell, (start, end) in zip(cells.tolist(), pairwise([0, *counts[cells].cumsum().tolist()]), strict=True):
             np.matmul(asking[start:end], self.terms[cell], out=distances[start:end])
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
-        return distances.take(places, 0).reshape(*probed.shape, -1)
+        return distances, places.reshape(probed.shape)
+
+
+def _least(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of each row's least values.
+
+    Partitioning values is several times as fast as partitioning their places, so each value carries its place in its
+    last bits. That blurs it by a thousandth of its distance from the row's least, at most.
+    """
+    places = np.arange(values.shape[1], dtype=np.int32)
+    if count >= len(places):
+        return np.broadcast_to(places, values.shape)
+    low_bits = 2 ** len(places).bit_length() - 1
+    keys = np.subtract(values, values.min(1, keepdims=True), dtype=np.float32).view(np.int32)
+    keys &= ~low_bits
+    keys |= places
+    keys.partition(count)
+    return keys[:, :count] & low_bits
 
 
 def _codes(levels: int) -> np.ndarray:

@@ -114,12 +114,12 @@ class Voters:
         given = {
             "pair": inputs.reshape(len(inputs), -1),
             "row": row,
-            "out": np.empty((HIDDEN + 2, near.size), np.float32),
+            "out": np.empty((len(weights["pair"]) + 2, near.size), np.float32),
         }
-        hidden = np.matmul(weights["pair"], given["pair"], out=given["out"][:HIDDEN]).reshape(HIDDEN, *near.shape)
+        hidden = np.matmul(weights["pair"], given["pair"], out=given["out"][:-2]).reshape(-1, *near.shape)
         hidden += (weights["row"] @ row)[:, :, None]
         np.maximum(hidden, 0, out=hidden)
-        given["out"][HIDDEN:] = given["pair"][-3:-1]
+        given["out"][-2:] = given["pair"][-3:-1]
         guessed, ballots = inputs[len(values) : -3][at], values[at]
         logits = PACE * (
             (weights["out"] @ given["out"]).reshape(values.shape)[at] + weights["distrust"][column] * guessed
