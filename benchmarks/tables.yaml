@@ -1,23 +1,12 @@
-# Sixteen tables under three mechanisms:  gapless study benchmarks/tables.yaml
-# data/own/study holds them as CSV files:
-# - from the UCI repository: abalone, adult, ionosphere, letter, mushroom, vehicle and wine; from R's mlbench: pima;
-# - from Grzesiak et al.'s benchmark (ChristopheMuller/benchmark): airfoil, enb, eye_movement, german, windspeed,
-#   worldcup and yeast; from R's mice: boys.
+# The study of docs/results/tables:  gapless study benchmarks/tables.yaml
+# docs/performance.md says where its fourteen CSV files come from.
 study:
-  tables:
-    - data/own/study
-    - abalone: {target: rings}
-      adult: {target: income}
-      ionosphere: {target: Class}
-      letter: {target: lettr}
-      mushroom: {target: class}
-      pima: {target: diabetes}
-      vehicle: {target: Class}
-      wine: {target: quality, columns: {quality: {role: number}}}
-  every_table: {limit: 750}
+  tables: data/own/study
+  every_table: {limit: 900}
   splits: {folds: 3, enough_rows: 100}   # one split, which tests a third of the rows
-  imputers: [auto, mean, knn, mice, softimpute, iterative, missforest, miceforest, r_mice]
+  imputers: [auto, mean, knn, mice, softimpute, missforest, r_mice]
   mechanisms: [mcar, mar, mnar]
   missing_rates: [0.2]
   seeds: [0, 1, 2]
+  networks: []
   timeout: 180
