@@ -249,7 +249,8 @@ class _Search:
     def _rises(self, column: _Column, key: tuple[str, ...]) -> bool:
         """Within each group, from a row to the next."""
         steps = column.cells.astype(float).groupby(self._joint(key)).diff().dropna()
-        return column.seen.rows_a_level >= 1.2 and len(steps) >= FEWEST_ROWS and bool((steps > 0).mean() > 0.95)
+        rising = (steps >= 0).mean() > 0.95 and (steps > 0).mean() > 0.4  # a measurement may be taken twice
+        return column.seen.rows_a_level >= 1.2 and len(steps) >= FEWEST_ROWS and bool(rising)
 
     @staticmethod
     def _repeats_evenly(moments: np.ndarray) -> bool:

@@ -20,11 +20,12 @@ PRIOR = np.array([0.3, 0.5, 0.2])  # weights of the parts
 OUTCLASSED = 0.4  # saved of a Gaussian's loss
 LONG_SERIES = 8_000  # rows, from which the network learns the curves within a row
 WORTH_ITS_TIME = 0.01, 0.05  # of a column's squared error, for the model of single rows: in a short table, and a long
-LEAST_GAIN = 0.04, 0.2  # of the loss, for a time and groups to be of use: on average, or in one column
+LEAST_GAIN = 0.03, 0.1  # of the loss, for a time and groups to be of use: on average, or in one column
 LUCK = 2  # over the number of held-out runs: the share that a further weight can save by chance
 SURE = 2  # standard errors
 LATE_SHARE = 0.15  # of the rows: the latest, which stand in for times to come
-LATE_RUNS, MANY_TIMES = 5, 300  # that they need: held-out runs in a column, and distinct times in the table
+MANY_TIMES = 300  # distinct ones, from which a series is taken to go on
+TELLING_RUNS = 5  # held out in a column; fewer do not tell two models apart
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Fitting:
         errors, later = (Errors(self.view.layout, guesses, own, held & each[:, None]) for each in (~late, late))
         now = self._widened(mix, errors, prior, len(self.others) > len(held))
         share = np.minimum(now, self._widened(mix, later, prior, True))[:, :, ROWS:]
-        share *= (later.runs >= LATE_RUNS)[:, None]
+        share *= (later.runs >= TELLING_RUNS)[:, None]
         mixes = np.stack([now, mix + share * (np.eye(len(prior))[ROWS] - mix) if late.any() else now])
         idle = self._idle(errors, now)
         mixes[:, :, idle] = np.eye(len(prior))[ROWS]
@@ -103,7 +104,8 @@ class Fitting:
         """The columns that are filled as if there were no time and no groups: those that lose by them, and those whose
         gaps have no observed neighbour, unless they surely gain."""
         (saved, doubt), own = errors.saved(mix), self.own[0]
-        return self.holed & (saved < SURE * doubt * lacked_by_stretch(np.isnan(own.x), own.line))
+        lacked, loses = lacked_by_stretch(np.isnan(own.x), own.line), (saved < 0) & (errors.runs >= TELLING_RUNS)
+        return self.holed & np.where(lacked, saved <= SURE * doubt, loses)
 
     def _all_rows(self) -> TableAuto:
         """In the table's own order, so that it is the very model that a short table gets with no time and no groups."""

@@ -19,6 +19,7 @@ from gapless.methods.tables.series.view import View
 
 ROUNDS = 8
 WEIGHING_SHARE, WEIGHING_CELLS, MOST_WEIGHINGS = 0.1, 2_500, 12  # hidden cells that each column should get
+FEW_ROWS, REFITTED_CELLS = 15, 5_000  # for each column, which a process learns by heart; and what refits can afford
 NETWORK_ROWS, NETWORK_COLUMNS = 1_500, 200  # it needs so many rows, and takes so many one-hot columns at most
 
 
@@ -62,7 +63,8 @@ def fit_parts(view: View, piece: Piece, held: np.ndarray, run: Run) -> tuple[Sta
     count = int(np.clip(WEIGHING_CELLS / WEIGHING_SHARE / len(held), 1, MOST_WEIGHINGS))
     masks = [hide_like_gaps(np.isnan(piece.x), piece.line, WEIGHING_SHARE, rng) & ~held for _ in range(count)]
     fit = partial(Smoother.fit, layout, calendar=calendar, past_only=placing.past_only, rounds=ROUNDS, rng=rng)
-    smoother = fit(rest).weighed(rest, masks)
+    few = len(held) < FEW_ROWS * len(layout.owner) and len(held) * len(layout.owner) <= REFITTED_CELLS
+    smoother = fit(rest).weighed(rest, masks, fit if few else None)
     state = smoother.state
     long = len(held) * min(1, run.effort * 10) >= NETWORK_ROWS
     if calendar.step and long and len(layout.owner) <= NETWORK_COLUMNS:

@@ -14,6 +14,7 @@ from gapless.methods.tables.series.timeline import Timeline
 from gapless.methods.tables.series.view import View
 
 MOST_CELLS = 1_200_000  # the sample of a long file, in 24 columns
+SHORT = 100  # rows, up to which a trend counts too: little is left without it, and the trial costs nothing
 LAGS = 2  # in a quarterly cycle, only the second is alike
 CLOSEST = (1, 0.1, 0.01)  # shares of the pairs; in a sample of a long file, only the closest were neighbours there
 FEWEST_CLOSE = 200
@@ -30,14 +31,15 @@ def neighbours_agree(x: np.ndarray, places: Places, layout: Layout, placing: Pla
     missing, line = np.isnan(view.of(whole.x)), whole.line
     wanted = (missing.any(0) | ~missing.any()) & ~lacked_by_stretch(missing, line)
     y = view.layout.one_hot(view.of(whole.x))[:, wanted[view.layout.owner]][:, : MOST_CELLS // len(x)]
-    correlations, pairs = _correlations(_detrended(y, line.time), line)
+    trend = even_ramps(line.time) if len(x) > SHORT else np.empty((len(x), 0))
+    correlations, pairs = _correlations(_residuals(y, trend), line)
     certain = np.sqrt(2 * np.log(max(1, np.count_nonzero(pairs)) / FALSE_ALARMS))
     return bool((np.abs(correlations) > np.maximum(LEAST_CORRELATION, certain / np.sqrt(pairs + 1e-9))).any())
 
 
-def _detrended(y: np.ndarray, time: np.ndarray) -> np.ndarray:
+def _residuals(y: np.ndarray, trend: np.ndarray) -> np.ndarray:
     """In standard deviations, and clipped so that an outlier drowns nothing."""
-    terms, left = np.column_stack([np.ones(len(y)), even_ramps(time)]).astype(np.float32), y.T.copy()
+    terms, left = np.column_stack([np.ones(len(y)), trend]).astype(np.float32), y.T.copy()
     for column in left:
         if len(known := terms[seen := ~np.isnan(column)]):
             column -= terms @ np.linalg.lstsq(known.T @ known, known.T @ column[seen])[0]

@@ -7,7 +7,7 @@ of the turns of a cycle nearby, or the other groups at the same time. P(S_c) fil
 difference is what the process would have missed there. Each column's a_k and b_c are fitted to hidden cells.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
@@ -115,14 +115,17 @@ class Smoother:
             residuals[:, self.block == block] -= prior.mean
         return _other_turns(residuals, line, period, self.calendar.step, self.past_only)
 
-    def weighed(self, piece: Piece, hidden: Sequence[np.ndarray]) -> Self:
-        """With the weights that do best when each of these masks is hidden in turn."""
+    def weighed(self, piece: Piece, hidden: Sequence[np.ndarray], refit: Callable[[Piece], Self] | None) -> Self:
+        """With the weights that do best when each of these masks is hidden in turn. `refit` learns the processes
+        anew without each, where they could otherwise know the hidden cells by heart."""
         from scipy.optimize import nnls
 
         count, priors, truth = len(self.weights), self.priors(piece.line), self.layout.one_hot(piece.x)
         products, cells = np.zeros((truth.shape[1], count + 1, count + 1)), np.zeros(truth.shape[1])
         for mask in hidden:
-            mean, moves = replace(self, weights=np.ones_like(self.weights)).parts(piece.without(mask), priors)
+            rest = piece.without(mask)
+            tried = replace(refit(rest) if refit else self, weights=np.ones_like(self.weights))
+            mean, moves = tried.parts(rest, tried.priors(piece.line) if refit else priors)
             held, terms = mask[:, self.layout.owner], np.zeros((count + 1, *truth.shape))
             for number, move in (*moves, (count, truth - mean)):
                 terms[number] = np.where(held, move, 0)

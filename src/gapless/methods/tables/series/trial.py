@@ -17,7 +17,7 @@ from gapless.methods.tables.series.view import View
 
 TRIAL_ROWS, TRIAL_GAPS, TRIAL_ROUNDS = 2_400, 12_000, 3
 FOLDS, ENOUGH_CELLS = 7, 700  # a fold of the cells is hidden at a time, until a column has had so many
-CERTAIN = 3.5  # standard errors; among many columns and candidates, fewer would pass by chance
+CERTAIN = 1.0  # standard errors; the screen has already ruled out chance, and a short series cannot show more
 LEAST_GAIN = 0.03  # of a column's squared error; and of the mean error, for a less likely candidate to win
 
 
