@@ -292,6 +292,16 @@ def test_prices_that_boom_late_are_not_bent_at_their_lowest_value():
         assert 0.8 < half.mean() < 0.99
 
 
+def test_counts_with_zeros_get_no_logarithm():
+    rng = np.random.default_rng(0)
+    means = np.exp(rng.normal(2, 2.5, (40, 1, 8)) + 0.1 * rng.normal(size=(40, 10, 8)).cumsum(1))
+    table = pd.DataFrame(rng.poisson(means).reshape(400, 8), columns=list("abcdefgh"))
+    table = table.assign(country_id=np.arange(400) // 10, year=np.arange(400) % 10)
+    method = Imputer(time="year", group="country_id", **QUICK).fit(holed(table, "abcdefgh")).model_.method
+    assert all(method.layout.domains[column].scale.knee for column in method.view.columns)
+    assert not method.view.scales
+
+
 def test_a_column_that_whole_groups_lack_is_filled_as_without_groups():
     truth = pupils(80, 4)
     truth["grant"] = np.random.default_rng(5).normal(100, 20, 80).round(1).repeat(4)
@@ -299,3 +309,10 @@ def test_a_column_that_whole_groups_lack_is_filled_as_without_groups():
     grouped, alone = (Imputer(**options, **QUICK).fit_transform(gaps) for options in ({"group": "school_id"}, {}))
     pd.testing.assert_series_equal(grouped.grant, alone.grant)
     assert error(grouped, truth, gaps, "y") < 0.85 * error(alone, truth, gaps, "y")
+
+
+def test_a_group_that_is_an_input_with_gaps_gets_fills_and_chances():
+    gaps = holed(sensors(80, 3).sample(frac=1, random_state=0), ["a", "site"], 0.1)
+    cells = Imputer(time="when", group="site", **QUICK).fit(gaps).filled_cells(gaps)
+    assert cells.column.value_counts().to_dict() == gaps[["a", "site"]].isna().sum().to_dict()
+    assert cells.value.notna().all() and cells.low[cells.column == "a"].notna().all()

@@ -38,7 +38,7 @@ def test_a_short_memory_is_found_from_a_thin_sample_of_the_file(fill, monkeypatc
     assert "Found and used time 'when'" in fill(holed(table, "a"))[1]
 
 
-def test_the_search_in_unrelated_rows_imports_nothing_heavy():
+def test_the_search_imports_nothing_heavy_and_a_short_series_no_torch():
     program = """if True:
         import sys
         import numpy as np, pandas as pd
@@ -50,6 +50,9 @@ def test_the_search_in_unrelated_rows_imports_nothing_heavy():
         table.loc[::7, "a"] = np.nan
         Model.fit("auto", table, Run(), None, Declared(find_context=True))
         assert not {"scipy.linalg", "sklearn", "torch"} & set(sys.modules)
+        table["a"] = (table.a - 0.5).cumsum()
+        model = Model.fit("auto", table, Run(effort=0.1), None, Declared(find_context=True))
+        assert model.context and model.fill(table).a.notna().all() and "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], check=True)
 
@@ -88,3 +91,9 @@ def test_of_two_keys_the_one_without_gaps_is_the_group():
     table = sensors(30, 4)
     table.insert(0, "short", table.site.str[-1].replace("2", np.nan))
     assert find(table)[0].group == ("site",)
+
+
+def test_a_short_series_needs_no_more_proof_than_it_can_give(fill):  # noqa: F811
+    step, rng = np.arange(60), np.random.default_rng(0)
+    truth = pd.DataFrame({"year": 1950 + step, "output": (100 + 20 * wander(rng, 60, 0.8) + step).round(1)})
+    assert "Found and used time 'year'" in fill(holed(truth, ["output"]))[1]

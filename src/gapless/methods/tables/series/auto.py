@@ -9,7 +9,7 @@ from gapless.base.run import Run
 from gapless.base.settings import Settings
 from gapless.codecs.layout import Layout
 from gapless.codecs.places import Places
-from gapless.methods.base import HeldOut, State
+from gapless.methods.base import HeldOut, State, named, part_of
 from gapless.methods.tables.auto import TableAuto
 from gapless.methods.tables.series import memory
 from gapless.methods.tables.series.calendar import Calendar
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS = 1_000  # numbers and levels; each 24 of them take a process of their own
 PAST_STRETCH = 512  # rows; the past is taken row by row, so shorter stretches side by side learn sooner
-ROWS = "rows."  # begins the names of the state of the model of single rows
+ROWS = "rows"  # begins the names of the state of the model of single rows
 
 
 class ContextAuto(ContextMethod[Settings]):
@@ -71,7 +71,7 @@ class ContextAuto(ContextMethod[Settings]):
         from gapless.methods.tables.series.mixture import Mixture
 
         rows = TableAuto(self.layout, self.settings, self.run)
-        rows.state = {name.removeprefix(ROWS): each for name, each in self.state.items() if name.startswith(ROWS)}
+        rows.state = part_of(self.state, ROWS)
         if rows.state:  # a saved one
             return Mixture(self.view, self.state, rows, self.run)
         others, span = self.state["sample.others"], self.state["sample.span"]
@@ -127,12 +127,11 @@ class ContextAuto(ContextMethod[Settings]):
         return self.mixture.held_out
 
     def whole_state(self) -> State:
-        rows = self.mixture.rows.whole_state()
-        return {**self.state, **self.mixture.state, **{ROWS + name: each for name, each in rows.items()}}
+        return {**self.state, **self.mixture.state, **named(ROWS, self.mixture.rows.whole_state())}
 
     def shared_state(self, private: np.ndarray) -> State:
         """Every process has learnt every column, so where few people have a column or a label, none is shared."""
-        rows = {ROWS + name: each for name, each in self.mixture.rows.shared_state(private).items()}
+        rows = named(ROWS, self.mixture.rows.shared_state(private))
         own = ("sample.", "memory.", "held.", "span", ROWS)
         state = {name: each for name, each in self.whole_state().items() if not name.startswith(own)}
         return rows if private.any() else state | rows

@@ -1,6 +1,6 @@
 """`auto`'s point fills in context: the mix of its parts, and how wrong each fill is likely to be."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -111,7 +111,8 @@ class Mixture:
         if len(guessed := self._guessed_alone()):
             alone = self.rows.held_out()
             cells = np.isin(alone.column, guessed)
-            held = [np.r_[ours, theirs[cells]] for ours, theirs in zip(held, astuple(alone), strict=True)]
+            theirs = alone.column, alone.truth, alone.guess, alone.doubt
+            held = [np.r_[ours, more[cells]] for ours, more in zip(held, theirs, strict=True)]
         return HeldOut(*held)
 
     def _guessed_alone(self) -> np.ndarray:

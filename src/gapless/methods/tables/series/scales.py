@@ -14,6 +14,7 @@ from gapless.methods.tables.series.pieces import Piece
 
 LEAST_GAIN = 0.05  # nats a value, over the column's own scale
 LOGARITHM_COST = 0.1  # as its fills are medians, which lie below the means
+ABOVE_ZERO = 1e-4  # of the largest value; a zero comes back from the matrix only to within its rounding
 FEWEST_CHANGES = 20
 
 
@@ -26,7 +27,7 @@ def steadier_scales(layout: Layout, piece: Piece, columns: np.ndarray) -> np.nda
         if np.count_nonzero(np.diff(values)[within]) < FEWEST_CHANGES or np.abs(values).max() > 1e150:
             continue
         costs = [(own, -LEAST_GAIN), (Scale(), 0.0)]
-        if values.min() > 0:
+        if values.min() > ABOVE_ZERO * values.max():
             costs.append((Scale(knee=10 ** np.floor(np.log10(values.min()) - 1)), LOGARITHM_COST))
         if (best := max(costs, key=lambda each: _likelihood(each[0], values, within) - each[1])[0]) is not own:
             rows.append([column, best.encode(values).mean(), best.encode(values).std(), best.knee or 0])

@@ -33,7 +33,7 @@ def neighbours_agree(x: np.ndarray, places: Places, layout: Layout, placing: Pla
     y = view.layout.one_hot(view.of(whole.x))[:, wanted[view.layout.owner]][:, : MOST_CELLS // len(x)]
     trend = even_ramps(line.time) if len(x) > SHORT else np.empty((len(x), 0))
     correlations, pairs = _correlations(_residuals(y, trend), line)
-    certain = np.sqrt(2 * np.log(max(1, np.count_nonzero(pairs)) / FALSE_ALARMS))
+    certain = np.sqrt(2 * np.log(max(1, int(np.count_nonzero(pairs))) / FALSE_ALARMS))
     return bool((np.abs(correlations) > np.maximum(LEAST_CORRELATION, certain / np.sqrt(pairs + 1e-9))).any())
 
 

@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from gapless.codecs.layout import Layout
+from gapless.methods.base import named
 from gapless.methods.tables.series.calendar import Calendar
 from gapless.methods.tables.series.forward import Forward
 from gapless.methods.tables.series.learning import Learner
@@ -143,10 +144,10 @@ class Smoother:
 
     @property
     def state(self) -> dict[str, np.ndarray]:
-        named: dict[str, Any] = {f"process{number}": each for number, each in enumerate(self.processes)}
-        named["calendar"] = self.calendar
-        arrays = {f"{name}.{key}": np.asarray(value) for name in named for key, value in asdict(named[name]).items()}
-        return arrays | {"block": self.block, "guides": self.weights}
+        state = named("calendar", {name: np.asarray(each) for name, each in asdict(self.calendar).items()})
+        for number, process in enumerate(self.processes):
+            state |= named(f"process{number}", asdict(process))
+        return state | {"block": self.block, "guides": self.weights}
 
     @classmethod
     def restore(cls, layout: Layout, past_only: bool, state: Mapping[str, np.ndarray]) -> Self:
