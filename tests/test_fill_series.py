@@ -97,7 +97,7 @@ def test_skipped_rows_are_written_in_the_files_style(fill, monkeypatch):
 def test_a_date_that_only_follows_the_other_columns_is_no_time(fill):
     rng = np.random.default_rng(0)
     z = rng.normal(size=600)
-    table = pd.DataFrame({"a": z**2, "b": np.exp(z), "c": np.sin(z)}) + 0.2 * rng.normal(size=(600, 3))
+    table = pd.DataFrame({"a": 2 * z, "b": 5 - z, "c": np.abs(z)}) + 0.2 * rng.normal(size=(600, 3))
     table["opened"] = pd.Timestamp("2020") + pd.to_timedelta(np.round(300 * z), "D")
     assert "Found" not in fill(holed(table, "abc"))[1]
 
