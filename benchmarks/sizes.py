@@ -57,7 +57,9 @@ def _lay_out(data: Any, folder: Path) -> tuple[Path, float]:
 def rows(wanted: Callable[[str], bool]) -> Iterator[Row]:
     for name, make in INPUTS.items():
         kind = "images" if "images" in name else "tables"
-        able = [method for method in methods.names() if kind in methods.find(method).takes]
+        able = [
+            each for each in methods.names() if kind in methods.find(each).takes and not methods.find(each).sequential
+        ]
         labels = {method: f"{name}: `{method}`" for method in able if (method, kind) != ("auto", "images")}
         if not any(map(wanted, labels.values())):
             continue

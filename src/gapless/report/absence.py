@@ -66,11 +66,11 @@ def cautions(codec: FrameCodec, sample: pd.DataFrame, kept: np.ndarray, rows: in
 
 def _features(codec: FrameCodec, sample: pd.DataFrame) -> list[Feature]:
     """The modelled columns with the fewest gaps, and the place in the file."""
-    encoded, features = codec.read(sample, settle=False), []
-    for j in sorted(np.argsort(np.isnan(encoded.x).sum(0), kind="stable")[:MOST_FEATURES].tolist()):
+    gaps, features = sample.isna().to_numpy().sum(0)[[place for place, _ in codec.modelled]], []
+    for j in sorted(np.argsort(gaps, kind="stable")[:MOST_FEATURES].tolist()):
         place, column = codec.modelled[j]
-        shown = partial(_shown, encoded.columns[place])
-        features.append(Feature(codec.names[place], encoded.values[:, j], not isinstance(column, Number), shown))
+        cells, number = sample.iloc[:, place], isinstance(column, Number)
+        features.append(Feature(codec.names[place], column.values(cells), not number, partial(_shown, cells)))
     numbers = sample.index.to_series()
     return [*features, Feature(ROW, numbers.to_numpy(float), False, partial(_shown, numbers))]
 

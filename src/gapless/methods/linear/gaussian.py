@@ -30,20 +30,22 @@ class Gaussian:
         return np.linalg.inv(self.covariance)
 
     def fill(self, x: np.ndarray) -> np.ndarray:
-        """Conditional means, by whichever of the gaps' and the observed columns' systems is smaller."""
+        """Conditional means, by whichever of a row's systems is smaller: that of its gaps, or of its other columns."""
         missing = np.isnan(x)
-        centred = np.where(missing, 0, x - self.mean)
-        if missing.mean() <= 0.5:
-            shift = -_solve(self.precision, missing, centred @ self.precision)
-        else:
-            shift = _solve(self.covariance, ~missing, centred) @ self.covariance
+        centred, sparse = np.where(missing, 0, x - self.mean), missing.mean(1, keepdims=True) > 0.5
+        shift = -_solve(self.precision, missing & ~sparse, centred @ self.precision)
+        if len(rows := np.flatnonzero(sparse)):
+            shift[rows] = _solve(self.covariance, ~missing[rows], centred[rows]) @ self.covariance
         return np.where(missing, self.mean + shift, x)
 
     def gap_covariance(self, missing: np.ndarray) -> np.ndarray:
         """The mean over rows of the gaps' conditional covariance."""
-        if missing.mean() <= 0.5:
-            return _mean_inverse(self.precision, missing)
-        return self.covariance - self.covariance @ _mean_inverse(self.covariance, ~missing) @ self.covariance
+        sparse = missing.mean(1) > 0.5
+        total = _summed_inverses(self.precision, missing[~sparse])
+        if sparse.any():
+            explained = self.covariance @ _summed_inverses(self.covariance, ~missing[sparse]) @ self.covariance
+            total += sparse.sum() * self.covariance - explained
+        return total / len(missing)
 
     def variances(self, missing: np.ndarray) -> np.ndarray:
         """Each gap's variance given its row's observed cells: the diagonal of P[J, J]^-1."""
@@ -154,7 +156,7 @@ def _solve(matrix: np.ndarray, chosen: np.ndarray, targets: np.ndarray) -> np.nd
     return solution
 
 
-def _mean_inverse(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _summed_inverses(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     def invert(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         cells = _cells(batch[1], len(matrix))
         return cells.ravel(), np.linalg.inv(matrix.take(cells)).ravel()
@@ -162,4 +164,4 @@ def _mean_inverse(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     total = np.zeros(matrix.size)
     for cells, values in thread_map(invert, batches_alike(chosen)):
         np.add.at(total, cells, values)
-    return total.reshape(matrix.shape) / len(chosen)
+    return total.reshape(matrix.shape)

@@ -99,12 +99,12 @@ def _train(frame: pd.DataFrame, iterations: int, seed: int) -> Forests:
             mean_match_candidates=0,  # its most accurate setting
             random_state=seed,
         )
-        kernel.mice(iterations, deterministic=True, force_col_wise=True)
-    return tuple(
-        (int(name[1:]), kernel.get_model(name, 0, iteration).model_to_string())
-        for iteration in range(1, iterations + 1)
-        for name in kernel.model_training_order
-    )
+        forests = []
+        for iteration in range(1, iterations + 1):
+            kernel.mice(1, deterministic=True, force_col_wise=True)
+            for name in kernel.model_training_order:  # as text, a forest is rid of its training's megabytes
+                forests.append((int(name[1:]), kernel.models.pop((name, iteration, 0)).model_to_string()))
+    return tuple(forests)
 
 
 @lru_cache(maxsize=1)
