@@ -2,6 +2,8 @@
 
 import pickle
 import re
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from sklearn.base import clone
 from sklearn.impute import KNNImputer, SimpleImputer
 
 from gapless import Imputer, InputError
-from tests.conftest import people, refused
+from tests.conftest import ROOT, people, refused
 
 MINE = """
 import numpy as np
@@ -114,3 +116,30 @@ def test_compare_ranks_classes_beside_our_methods_each_with_its_settings(gapless
 )
 def test_a_faulty_method_is_named_in_one_line(gapless, mine, method, message):
     refused(gapless("compare", "table.csv", "--methods", "mean", method), message)
+
+
+STAND_IN = """
+import pandas as pd
+class Imputers:
+    def get(self, name, random_state):
+        return self
+    def fit_transform(self, x):
+        return pd.DataFrame(x).fillna(0.8)
+"""
+
+
+@pytest.mark.parametrize("version", ["2.2.3", "3.0.0"])
+def test_the_hyperimpute_example_codes_labels_and_refuses_pandas_3(version, tmp_path):
+    """With a stand-in for the library, which cannot be installed beside gapless."""
+    (folder := tmp_path / "hyperimpute/plugins").mkdir(parents=True)
+    (folder / "imputers.py").write_text(f"{STAND_IN}\npd.__version__ = {version!r}")
+    (tmp_path / "train.csv").write_text("x,kind\n1.50,a\n,NA\n")
+    (tmp_path / "test.csv").write_text("x,kind\n2,\n")
+    (output := tmp_path / "out").mkdir()
+    script = shutil.copy(ROOT / "examples/hyper_impute.py", tmp_path)
+    result = subprocess.run([sys.executable, script, tmp_path, output, "0"], capture_output=True, text=True)
+    if version.startswith("3"):
+        assert result.returncode and "pandas<2.3" in result.stderr
+    else:
+        assert (output / "train.csv").read_text() == "x,kind\n1.50,a\n0.8,NA\n"
+        assert (output / "test.csv").read_text() == "x,kind\n2,NA\n"
