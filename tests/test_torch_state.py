@@ -1,5 +1,6 @@
 """The caller's process: its torch settings, its random state, its other libraries and its GPU, which is a mock."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -97,6 +98,11 @@ def test_the_second_process_passes_errors_on_and_is_replaced_if_it_dies():
     with pytest.raises(ChildProcessError, match="died"):
         call_apart(sys.exit)
     assert call_apart(print, "noise") is None and call_apart(divmod, 7, 2) == (3, 1)
+
+
+def test_the_second_process_has_our_path_and_does_not_pass_it_on():
+    path, variable = call_apart(eval, "__import__('sys').path, __import__('os').getenv('PYTHONPATH')")
+    assert np.__file__.startswith(tuple(filter(None, path))) and variable == os.getenv("PYTHONPATH")
 
 
 @pytest.fixture

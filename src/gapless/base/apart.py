@@ -21,8 +21,9 @@ class Apart:
     """A process that serves one call at a time, until this one ends, and its input with it."""
 
     def __init__(self, **variables: str) -> None:
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
-        command = [sys.executable, "-P", "-m", __name__]
+        # Not through PYTHONPATH, which a command of another Python environment would inherit.
+        start = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as apart; apart._serve()"
+        command, environment = [sys.executable, "-c", start, *map(str, sys.path)], os.environ | variables
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -65,7 +66,3 @@ def _serve() -> None:
                 answer = None, error
             pickle.dump(answer, answers)
             answers.flush()
-
-
-if __name__ == "__main__":
-    _serve()
