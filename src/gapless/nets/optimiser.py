@@ -11,18 +11,31 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 MUON_LARGEST = 350_000  # on a CPU, orthogonalising a larger matrix costs more time than it saves
+ROUNDS = 5  # of Newton-Schulz; these and its coefficients are Muon's published ones
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """Push the singular values of (b, m, n) towards 1 by Newton-Schulz (Jordan et al., 2024)."""
+    """Push the singular values of (b, m, n) towards 1 by Newton-Schulz (Jordan et al., 2024).
+
+    Each round is X <- F X, with F = a + b G + c G^2 and G = X X'. Then G <- F G F, so the rounds need only
+    matrices of the shorter side, and X is multiplied once. That squares the condition number: it needs float32.
+    """
     tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(5):
+    with torch.autocast(matrices.device.type, enabled=False):
+        x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
         gram = x.mT @ x if tall else x @ x.mT
-        factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        factor.diagonal(dim1=1, dim2=2).add_(3.4445)
-        x = x @ factor if tall else factor @ x
-    return x
+        product = factor = _factor(gram)
+        for _ in range(ROUNDS - 1):
+            gram = factor @ gram @ factor
+            factor = _factor(gram)
+            product = factor @ product
+        return x @ product.mT if tall else product @ x
+
+
+def _factor(gram: Tensor) -> Tensor:
+    factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+    factor.diagonal(dim1=1, dim2=2).add_(3.4445)
+    return factor
 
 
 class Optimiser:
@@ -41,7 +54,7 @@ class Optimiser:
         self.counts = [torch.zeros((), device=weight.device) for weight in self.plain]
 
     @torch.no_grad()
-    def step(self, rate: float, precision: torch.autocast) -> None:
+    def step(self, rate: float) -> None:
         """Apply the gradients and clear them."""
         adamw(
             self.plain, _take_gradients(self.plain), self.first, self.second, [], self.counts,
@@ -51,10 +64,8 @@ class Optimiser:
         for shape, group in self.hidden.items():
             gradient = torch.stack(_take_gradients(group))
             ahead = gradient.lerp_(self.momentum[shape].lerp_(gradient, 0.1), 0.9).flatten(2)
-            with precision:
-                updates = orthogonalise(ahead)
             size = 0.2 * max(ahead.shape[1:]) ** 0.5  # matches the size of an AdamW step
-            for weight, update in zip(group, updates, strict=True):
+            for weight, update in zip(group, orthogonalise(ahead), strict=True):
                 weight.mul_(1 - rate * self.decay).add_(update.reshape(shape), alpha=-rate * size)
 
 

@@ -58,7 +58,7 @@ def train(
             value = loss(batches.pop())
         value.backward()
         warm_up, cool_down = (step + 1) / (0.05 * steps), (steps - step) / (0.95 * steps)
-        optimiser.step(schedule.rate * min(warm_up, cool_down), precision)
+        optimiser.step(schedule.rate * min(warm_up, cool_down))
         losses[step] = value.detach()
         torch.clear_autocast_cache()  # inside a caller's autocast, the last step's weights would stay cached
         if watch and any(step == part[-1] for part in parts):
