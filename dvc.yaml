@@ -1,18 +1,14 @@
 # DVC does not follow imports, so a stage lists the source that it loads; a test keeps the lists true.
+# What nearly all of them load is listed once, by digest-core.
 # Image sets and tables have a stage group each, and neither lists the other's code.
 vars:
   - python: python
   - source:  # short names for what many stages list
-      every_stage: [&stages stages/__init__.py, &package src/gapless/__init__.py, &base src/gapless/base,
-        &params src/gapless/project/params.py, &folders src/gapless/project/folders.py,
-        &names src/gapless/methods/__init__.py]
-      every_model: [&model src/gapless/model, &method src/gapless/methods/base.py,
-        &layout src/gapless/codecs/layout.py, &domain src/gapless/codecs/domain.py,
-        &store src/gapless/formats/saved, &output src/gapless/formats/output.py]
+      every_stage: [&core data/digests/core]
       one_kind: [&image-codec src/gapless/codecs/images, &table-codec src/gapless/codecs/table,
         &places src/gapless/codecs/places.py, &series src/gapless/methods/tables/series]
       networks: [&nets src/gapless/nets, &network src/gapless/methods/network.py, &classifiers src/gapless/predictors,
-        &dynamics src/gapless/methods/dynamics, &masked src/gapless/methods/images]
+        &dynamics src/gapless/methods/dynamics, &masked src/gapless/methods/images/masked.py]
       baselines: [&knn src/gapless/methods/knn.py, &mice src/gapless/methods/mice.py,
         &linear src/gapless/methods/linear, &mean src/gapless/methods/mean.py]
       gaps: [&hiding src/gapless/missingness/__init__.py, &holes src/gapless/missingness/images.py]
@@ -21,22 +17,28 @@ vars:
         &train src/gapless/experiments/square/train.py, &impute src/gapless/experiments/square/fill.py]
 
 stages:
+  digest-core:
+    cmd: ${python} -m stages.digest core
+    deps: [stages/digest.py, stages/__init__.py, src/gapless/__init__.py, src/gapless/base, src/gapless/model,
+      src/gapless/project/params.py, src/gapless/project/folders.py, src/gapless/project/cores.py,
+      src/gapless/methods/__init__.py, src/gapless/methods/base.py, src/gapless/codecs/layout.py,
+      src/gapless/codecs/domain.py, src/gapless/formats/saved, src/gapless/formats/output.py]
+    outs: [*core]
+
   prepare-data:
     foreach: ${images}
     do: &prepare
       cmd: ${python} -m stages.prepare_data ${key}
       params: [seed, scale, score_on, "images.${key}"]
-      deps: [stages/prepare_data.py, *stages, *package, *base, *params, *folders, *names,
-        src/gapless/experiments/datasets.py, src/gapless/experiments/image_sets.py, src/gapless/experiments/vision.py,
-        src/gapless/formats/images, "${item.path}"]
+      deps: [stages/prepare_data.py, *core, src/gapless/experiments/datasets.py, src/gapless/experiments/image_sets.py,
+        src/gapless/experiments/vision.py, src/gapless/formats/images, "${item.path}"]
       outs: ["data/prepared/${key}"]
   prepare-data-table:
     foreach: ${tables}
     do:
       <<: *prepare
       params: [seed, scale, score_on, splits, "tables.${key}"]
-      deps: [stages/prepare_data.py, *stages, *package, *base, *params, *folders, *names,
-        *layout, *domain, *table-codec, *places, *output, src/gapless/experiments/datasets.py,
+      deps: [stages/prepare_data.py, *core, *table-codec, *places, src/gapless/experiments/datasets.py,
         src/gapless/experiments/table_sets.py, src/gapless/experiments/table_splits.py, src/gapless/formats/table,
         "${item.path}"]
 
@@ -45,26 +47,25 @@ stages:
     do: &inject
       cmd: ${python} -m stages.inject_missingness ${key}
       params: [seed, missing_rate, incomplete.images.mechanism]
-      deps: [stages/inject_missingness.py, *stages, *package, *base, *params, *folders, *names,
-        *hide, *hiding, *holes, src/gapless/experiments/square/hide.py, "data/prepared/${key}"]
+      deps: [stages/inject_missingness.py, *core, *hide, *hiding, *holes, src/gapless/experiments/square/hide.py,
+        "data/prepared/${key}"]
       outs: ["data/benchmark/${key}"]
   inject-missingness-table:
     foreach: ${tables}
     do:
       <<: *inject
       params: [seed, missing_rate, incomplete.tables.mechanism, "tables.${key}"]
-      deps: [stages/inject_missingness.py, *stages, *package, *base, *params, *folders, *names,
-        *layout, *domain, *table-codec, *places, *hide, *hiding, src/gapless/missingness/tables.py, "data/prepared/${key}"]
+      deps: [stages/inject_missingness.py, *core, *table-codec, *places, *hide, *hiding,
+        src/gapless/missingness/tables.py, "data/prepared/${key}"]
 
-  # The square hole. The training file is the same at any rate, so a new rate retrains neither auto-encoder.
+  # The square hole. The training file is the same at any rate, so a new rate retrains none of these networks.
   train-dae:
     foreach: ${images}
     do: &train-dae
       vars: [{method: dae}]
       cmd: ${python} -m stages.train ${key} ${method}
       params: [seed, device, "${method}"]
-      deps: [stages/train.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *image-codec, *train, *nets, *network, *dynamics,
+      deps: [stages/train.py, *core, *image-codec, *train, *nets, *network, *dynamics,
         "data/benchmark/${key}/square/split-0/train.npy"]
       outs: ["data/models/${key}/${method}.npz"]
   train-wae: {foreach: "${images}", do: {<<: *train-dae, vars: [{method: wae}]}}
@@ -73,37 +74,31 @@ stages:
     do: &train-ce
       <<: *train-dae
       vars: [{method: ce}]
-      params: [seed, device, missing_rate, "${method}"]
-      deps: [stages/train.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *image-codec, *train, *nets, *network, *hiding, *holes,
-        src/gapless/methods/images/masked.py, "src/gapless/methods/images/${method}.py",
-        "data/benchmark/${key}/square/split-0/train.npy"]
+      deps: [stages/train.py, *core, *image-codec, *train, *nets, *network, *hiding, *holes, *masked,
+        "src/gapless/methods/images/${method}.py", "data/benchmark/${key}/square/split-0/train.npy"]
   train-unet: {foreach: "${images}", do: {<<: *train-ce, vars: [{method: unet}]}}
 
   impute: &impute-network
     matrix: {dataset: "${images}", method: [dae, wae]}
     cmd: ${python} -m stages.impute ${item.dataset} ${item.method}
     params: [device, dynamics]
-    deps: [stages/impute.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *image-codec, *impute, *nets, *network, *dynamics, *knn,
+    deps: [stages/impute.py, *core, *image-codec, *impute, *nets, *network, *dynamics, *knn,
       "data/models/${item.dataset}/${item.method}.npz", "data/benchmark/${item.dataset}/square"]
     outs: ["data/results/${item.dataset}/square/${item.method}"]
   impute-masked:
     <<: *impute-network
     matrix: {dataset: "${images}", method: [ce, unet]}
-    params: [device, draws]
-    deps: [stages/impute.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *image-codec, *impute, *nets, *network, *hiding, *holes,
-      src/gapless/methods/images/masked.py, "src/gapless/methods/images/${item.method}.py",
+    cmd: ${python} -m stages.impute_masked ${item.dataset} ${item.method}
+    params: [device, draws, missing_rate]
+    deps: [stages/impute_masked.py, *core, *image-codec, *impute, *nets, *network, *hiding, *holes, *masked,
+      src/gapless/experiments/square/adapt.py, "src/gapless/methods/images/${item.method}.py",
       "data/models/${item.dataset}/${item.method}.npz", "data/benchmark/${item.dataset}/square"]
   impute-baselines:
     foreach: ${images}
     do:
       cmd: ${python} -m stages.impute ${key} knn mice mean
       params: [seed, knn, mice]
-      deps: [stages/impute.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *image-codec, *impute, *knn, *mice, *linear, *mean,
-        "data/benchmark/${key}/square"]
+      deps: [stages/impute.py, *core, *image-codec, *impute, *knn, *mice, *linear, *mean, "data/benchmark/${key}/square"]
       outs: ["data/results/${key}/square/knn", "data/results/${key}/square/mice", "data/results/${key}/square/mean"]
 
   # Incomplete training data.
@@ -112,8 +107,7 @@ stages:
     do: &fill-baselines
       cmd: ${python} -m stages.fit_and_fill ${key} knn mice mean
       params: [seed, knn, mice]
-      deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *image-codec, *fill, *knn, *mice, *linear, *mean,
+      deps: [stages/fit_and_fill.py, *core, *image-codec, *fill, *knn, *mice, *linear, *mean,
         "data/benchmark/${key}/incomplete"]
       outs: ["data/results/${key}/incomplete/knn", "data/results/${key}/incomplete/mice",
         "data/results/${key}/incomplete/mean"]
@@ -121,36 +115,32 @@ stages:
     foreach: ${tables}
     do:
       <<: *fill-baselines
-      deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *fill, *knn, *mice, *linear, *mean,
-        *series, "data/benchmark/${key}/incomplete"]
+      deps: [stages/fit_and_fill.py, *core, *table-codec, *places, *fill, *knn, *mice, *linear, *mean, *series,
+        "data/benchmark/${key}/incomplete"]
   # Through these two, a method in a matrix depends on something that the others there do not.
   digest-dynamics:
     cmd: ${python} -m stages.digest dynamics
     params: [dynamics]
-    deps: [stages/digest.py, *stages, *package, *base, *params, *folders, *names, src/gapless/project/template.py]
+    deps: [*core]
     outs: [data/digests/dynamics]
   digest-auto-table:
     cmd: ${python} -m stages.digest source
-    deps: [stages/digest.py, *stages, *package, *base, *params, *folders, *names, src/gapless/project/template.py,
-      src/gapless/methods/tables]
+    deps: [*core, src/gapless/methods/tables]
     outs: [data/digests/source]
   fill: &fill-images
     matrix: {dataset: "${images}", method: "${incomplete.images.methods}"}
     cmd: ${python} -m stages.fit_and_fill ${item.dataset} ${item.method}
     params: [seed, device, incomplete.images.effort, "${item.method}"]
-    deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *image-codec, *fill, *nets, *network, *dynamics, *knn,
-      *masked, *hiding, *holes, src/gapless/methods/auto.py, "data/digests/dynamics/${item.method}",
-      src/gapless/methods/photos, "data/benchmark/${item.dataset}/incomplete"]
+    deps: [stages/fit_and_fill.py, *core, *image-codec, *fill, *nets, *network, *dynamics, *knn, *hiding, *holes,
+      src/gapless/methods/images, src/gapless/methods/photos, src/gapless/methods/auto.py,
+      "data/digests/dynamics/${item.method}", "data/benchmark/${item.dataset}/incomplete"]
     outs: ["data/results/${item.dataset}/incomplete/${item.method}"]
   fill-table:
     <<: *fill-images
     matrix: {dataset: "${tables}", method: "${incomplete.tables.methods}"}
     params: [seed, device, incomplete.tables.effort, "${item.method}"]
-    deps: [stages/fit_and_fill.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *fill, *nets, *network, *dynamics,
-      *knn, *mean, *series, *linear, src/gapless/methods/auto.py, src/gapless/methods/tables/miceforest.py,
+    deps: [stages/fit_and_fill.py, *core, *table-codec, *places, *fill, *nets, *network, *dynamics, *knn, *mean,
+      *series, *linear, src/gapless/methods/auto.py, src/gapless/methods/tables/miceforest.py,
       "data/digests/source/${item.method}", "data/digests/dynamics/${item.method}",
       "data/benchmark/${item.dataset}/incomplete"]
   import-fill:
@@ -158,8 +148,7 @@ stages:
     do:
       cmd: ${python} -m stages.import_fill ${key}
       params: [seed, "external.${key}"]
-      deps: [stages/import_fill.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *store, *output, *fill, *series, src/gapless/codecs, src/gapless/formats/table,
+      deps: [stages/import_fill.py, *core, *fill, *series, src/gapless/codecs, src/gapless/formats/table,
         src/gapless/methods/foreign.py, src/gapless/project/external.py, data/benchmark, "${item.path}"]
       outs: ["data/results/external-fills/${key}"]
 
@@ -168,56 +157,36 @@ stages:
     do: &train-annmind
       cmd: ${python} -m stages.train_annmind ${key}
       params: [seed, device, classifier]
-      deps: [stages/train_annmind.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *image-codec, *classify, *predictions, *nets, *classifiers,
+      deps: [stages/train_annmind.py, *core, *image-codec, *classify, *predictions, *nets, *classifiers,
         "data/benchmark/${key}/incomplete"]
       outs: ["data/results/${key}/annmind.npz"]
   train-annmind-table:
     foreach: ${tables}
     do:
       <<: *train-annmind
-      deps: [stages/train_annmind.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
+      deps: [stages/train_annmind.py, *core, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
         "data/benchmark/${key}/incomplete"]
   train-classifiers:
     foreach: ${images}
     do: &train-classifiers
       cmd: ${python} -m stages.train_classifiers ${key}
-      params: [seed, device, classifier]
-      deps: [stages/train_classifiers.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *image-codec, *classify, *predictions, *nets, *classifiers,
-        "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete/knn",
-        "data/results/${key}/incomplete/mice", "data/results/${key}/incomplete/mean"]
+      params: [seed, device, classifier, incomplete.images.methods]
+      deps: [stages/train_classifiers.py, *core, *image-codec, *classify, *predictions, *nets, *classifiers,
+        "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete"]
       outs: ["data/results/${key}/classifiers.npz"]
   train-classifiers-table:
     foreach: ${tables}
     do:
       <<: *train-classifiers
-      deps: [stages/train_classifiers.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
-        "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete/knn",
-        "data/results/${key}/incomplete/mice", "data/results/${key}/incomplete/mean"]
-  train-on-fill: &train-on-fill
-    matrix: {dataset: "${images}", method: "${incomplete.images.methods}"}
-    cmd: ${python} -m stages.train_on_fill ${item.method} ${item.dataset}
-    params: [seed, device, classifier]
-    deps: [stages/train_on_fill.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *image-codec, *classify, *predictions, *nets, *classifiers,
-      "data/benchmark/${item.dataset}/incomplete", "data/results/${item.dataset}/incomplete/${item.method}"]
-    outs: ["data/results/${item.dataset}/on-${item.method}.npz"]
-  train-on-fill-table:
-    <<: *train-on-fill
-    matrix: {dataset: "${tables}", method: "${incomplete.tables.methods}"}
-    deps: [stages/train_on_fill.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
-      "data/benchmark/${item.dataset}/incomplete", "data/results/${item.dataset}/incomplete/${item.method}"]
+      params: [seed, device, classifier, incomplete.tables.methods]
+      deps: [stages/train_classifiers.py, *core, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
+        "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete"]
   train-on-import:
     foreach: ${external}
     do:
-      cmd: ${python} -m stages.train_on_fill ${key}
+      cmd: ${python} -m stages.train_on_import ${key}
       params: [seed, device, classifier]
-      deps: [stages/train_on_fill.py, *stages, *package, *base, *params, *folders, *names,
-        *model, *method, *store, *output, src/gapless/codecs, *classify, *predictions, *nets, *classifiers,
+      deps: [stages/train_on_import.py, *core, src/gapless/codecs, *classify, *predictions, *nets, *classifiers,
         data/benchmark, "data/results/external-fills/${key}"]
       outs: ["data/results/external-predictions/${key}"]
 
@@ -226,23 +195,21 @@ stages:
     do:
       cmd: ${python} -m stages.train_judge ${key}
       params: [seed, device, judge]
-      deps: [stages/train_judge.py, *stages, *package, *base, *params, *folders, *names, *layout, *domain,
-        *image-codec, *nets, *classifiers, src/gapless/experiments/square/judge.py, "data/prepared/${key}"]
+      deps: [stages/train_judge.py, *core, *image-codec, *nets, *classifiers, src/gapless/experiments/square/judge.py,
+        "data/prepared/${key}"]
       outs: ["data/results/${key}/judge.npz"]
   train-vae:
     foreach: ${figure1.datasets}
     do:
       cmd: ${python} -m stages.train_vae ${item}
       params: [seed, device, figure1]
-      deps: [stages/train_vae.py, *stages, *package, *base, *params, *folders, *names, *layout, *domain,
-        *image-codec, *nets, *dynamics, "data/prepared/${item}"]
+      deps: [stages/train_vae.py, *core, *image-codec, *nets, *dynamics, "data/prepared/${item}"]
       outs: ["data/results/${item}/latent.npz"]
 
   evaluate:
     cmd: ${python} -m stages.evaluate
     params: [missing_rate, images, tables, incomplete, external, dynamics.start, judge]
-    deps: [stages/evaluate.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *store, *output, *predictions, *nets, *classifiers, src/gapless/codecs, src/gapless/experiments,
+    deps: [stages/evaluate.py, *core, *predictions, *nets, *classifiers, src/gapless/codecs, src/gapless/experiments,
       src/gapless/scores, src/gapless/project/results.py, data/prepared, data/benchmark, data/results]
     outs: [data/scores.json]
     metrics:
@@ -252,9 +219,8 @@ stages:
   report:
     cmd: ${python} -m stages.report
     params: [{params.yaml: }]
-    deps: [stages/report.py, *stages, *package, *base, *params, *folders, *names,
-      *model, *method, *layout, *domain, *store, *output, *impute, *hiding, *holes, src/gapless/scores,
-      src/gapless/report, src/gapless/project/publish.py, data/scores.json, data/results]
+    deps: [stages/report.py, *core, *impute, *hiding, *holes, src/gapless/scores, src/gapless/report,
+      src/gapless/project/publish.py, data/scores.json, data/results]
     outs:
       - metrics/report.md: {cache: false}
       - metrics/report.html: {cache: false}

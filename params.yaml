@@ -48,19 +48,38 @@ study:
   every_table: {limit: 1000}
   splits: {folds: 5, enough_rows: 200}
 
-dae: {width: 8, latent: 32, sigma: 0.6, epochs: 6, batch: 100, rate: 0.006}
-wae:
+dae:
   width: 8
-  latent: 32
-  sigma: 0.5
-  penalty: 10.0
+  decoder_share: 0.5
+  latent: 96
+  sigma: 0.7
   epochs: 6
   batch: 100
-  rate: 0.006
-# The paper starts from noise too, and its step is 0.001.
-dynamics: {step: 1.0, start: noise, tolerance: 0.002, horizon: 100}
-ce: {width: 16, epochs: 7, batch: 64, rate: 0.006}
-unet: {width: 24, depth: 1, denoise: 0.1, epochs: 7.5, batch: 64, rate: 0.01}
+  rate: 0.01
+wae:
+  width: 8
+  decoder_share: 0.5
+  latent: 96
+  sigma: 0.7
+  penalty: 0.3
+  epochs: 6
+  batch: 100
+  rate: 0.01
+dynamics:
+  step: 1.0     # the paper's is 0.001
+  start: noise  # as in the paper
+  noise_top: 0.75
+  tolerance: 0.002
+  horizon: 100
+ce: {width: 16, hole_rate: 0.2, epochs: 7, batch: 64, rate: 0.015}
+unet:
+  width: 24
+  depth: 1
+  denoise: 0.1
+  hole_rate: 0.2
+  epochs: 7.5
+  batch: 64
+  rate: 0.01
 knn: {k: 5}
 mice: {ridge: 0.5}
 miceforest: {iterations: 5}

@@ -1,8 +1,9 @@
-"""Fill the square holes with each of the named methods. A baseline learns here, and a network has a stage for that."""
+"""Fill the square holes with baselines, which learn here, or with a trained auto-encoder."""
 
-from gapless.experiments.square.fill import fill
+from gapless.experiments.square.fill import fill, fill_by_ascent
 from gapless.model import Model
 from gapless.project import folders
+from gapless.project.cores import side_by_side
 from gapless.project.params import BASELINES, Params
 from stages import run
 
@@ -12,9 +13,10 @@ def main(params: Params, dataset: str, *methods: str) -> None:
     for method in methods:
         if method in BASELINES:
             model = Model.fit(method, holed.read(0, "train"), params.run(), params.sections.get(method))
+            parts = fill(model, holed.read_parts(0))
         else:
             model = Model.load(folders.model_file(dataset, method), params.device, progress=True)
-        parts = fill(model, holed.read_parts(0), params.dynamics, params.draws.images, params.draws.each)
+            parts = fill_by_ascent(model, holed.read_parts(0), params.dynamics, side_by_side)
         folders.fills(dataset, "square", method).describe(holed.about).write_parts(0, parts)
 
 

@@ -4,13 +4,15 @@ import numpy as np
 
 from gapless.experiments.datasets import Extent
 from gapless.project import folders
-from gapless.project.checks import check_params
 from gapless.project.params import Params
 from stages import run
 
 
 def main(params: Params, name: str) -> None:
-    check_params(params)
+    if name == params.datasets[0]:  # once is enough, and it loads every method
+        from gapless.project.checks import check_params
+
+        check_params(params)
     extent = Extent(params.seed, params.scale == "full")
     if name in params.images:
         from gapless.experiments.image_sets import load_images

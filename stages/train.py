@@ -8,7 +8,7 @@ from stages import run
 
 def main(params: Params, dataset: str, method: str) -> None:
     images = folders.square_training_images(dataset)
-    model = train(method, images, params.missing_rate, params.run(), params.sections[method])
+    model = train(method, images, params.run(), params.sections[method])
     model.save(folders.made(folders.model_file(dataset, method)), overwrite=True, in_one=True)
 
 

@@ -9,7 +9,8 @@ from stages import run
 def main(params: Params, dataset: str) -> None:
     holed = folders.benchmark(dataset, "incomplete")
     sources = {"complete": folders.prepared(dataset), "listwise": holed}
-    sources |= {method: folders.fills(dataset, "incomplete", method) for method in BASELINES}
+    ours = [*BASELINES, *params.experiment(dataset).methods]
+    sources |= {method: folders.fills(dataset, "incomplete", method) for method in ours}
     sources |= {"boosting": holed} if dataset in params.tables else {}
     write_predictions(dataset, folders.result_file(dataset, "classifiers"), sources, params)
 

@@ -28,6 +28,7 @@ NEVER = {
     "^(train|evaluate)": r"\.series\b",
     "^(fill-baselines|import)": r"\.trial\b",
 }
+DIGESTS = {"data/digests/core": "digest-core", "data/digests/source/auto": "digest-auto-table"}
 CHECKS_ONLY = "gapless.project.checks"  # can stop a stage, and cannot change what it writes
 
 
@@ -56,7 +57,7 @@ def loaded(name, command):
     """The source files that a stage loads, with those of the methods that its command names."""
     _, _, script, *words = command.split()
     never = "|".join(modules for stages, modules in NEVER.items() if re.search(stages, name)) or "^$"
-    named = [*words, *["unet"] * ("mnist-auto" in name)] * (script != "stages.train_on_fill")
+    named = [*words, *["unet"] * ("mnist-auto" in name)]
     needed = {script, *(f"gapless.methods.{methods.MODULES[word]}" for word in named if word in methods.MODULES)}
     while more := set().union(*(imports_of(module, never) for module in needed)) - needed:
         needed |= more
@@ -74,7 +75,7 @@ def stages_of(folder, changes):
 def test_a_stage_lists_the_source_that_it_loads(tmp_path):
     stages, unlisted = stages_of(tmp_path, EVERY_METHOD), {}
     for name, (command, deps) in stages.items():
-        deps = deps + (stages["digest-auto-table"][1] if ROOT / "data/digests/source/auto" in deps else [])
+        deps = deps + [dep for out, stage in DIGESTS.items() if ROOT / out in deps for dep in stages[stage][1]]
         if missed := [file for file in loaded(name, command) if not any(map(file.is_relative_to, deps))]:
             unlisted[name] = [str(file.relative_to(ROOT)) for file in missed]
         assert all(dep.exists() for dep in deps if dep.is_relative_to(PACKAGE)), name
@@ -94,12 +95,12 @@ def staled_by(tmp_path_factory):
 
 @pytest.mark.parametrize("part", ["codecs/table", "formats/table", "methods/tables", "missingness/tables.py"])
 def test_table_code_stales_no_image_stage(staled_by, part):
-    assert staled_by(part) and not [name for name in staled_by(part) if "mnist" in name]
+    assert staled_by(part) and not [name for name in staled_by(part) if re.search("mnist|core", name)]
 
 
 @pytest.mark.parametrize("part", ["codecs/images", "formats/images", "methods/images", "missingness/images.py"])
 def test_image_code_stales_no_table_stage(staled_by, part):
-    assert staled_by(part) and not [name for name in staled_by(part) if "table" in name]
+    assert staled_by(part) and not [name for name in staled_by(part) if re.search("table|core", name)]
 
 
 def test_knn_stales_no_training_and_the_blend_only_auto(staled_by):

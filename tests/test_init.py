@@ -28,6 +28,7 @@ def test_a_users_table_runs_and_stays_out_of_git(gapless):
     assert gapless("init", "study", "--data", "My Data (2).csv", "--target", "no")[0] == 0
     assert Project(Path("study")).stages_run("dvc repro prepare-data-table") == {
         "version",
+        "digest-core",
         "prepare-data-table@my_data_2",
     }
     Path("study/another.CSV").touch()

@@ -76,11 +76,8 @@ def test_the_metrics_have_their_methods(project):
 def test_a_new_rate_reruns_what_it_must_and_going_back_only_the_report(project):
     before = project.metrics()
     ran = project.stages_run("dvc exp run -S missing_rate=0.35")
-    assert ran >= {"inject-missingness", "train-ce", "train-annmind"} and not ran & {
-        "prepare-data",
-        "train-dae",
-        "train-wae",
-    }
+    assert ran >= {"inject-missingness", "impute-masked-ce", "train-annmind"}
+    assert not ran & {"prepare-data", "train-dae", "train-wae", "train-ce", "train-unet"}
     assert all(project.metrics()[name] != values for name, values in before.items())
     assert len(json.loads(project.run("dvc metrics diff --json"))) == 3
     assert project.run("git diff --numstat params.yaml").split()[:2] == ["1", "1"]

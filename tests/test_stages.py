@@ -66,15 +66,14 @@ def run_table_stages(project, changes, before_scoring=lambda: None):
     project("prepare_data", "mine")
     project("inject_missingness", "mine")
     project("fit_and_fill", "mine", "knn", "mice", "mean")
+    for method in (params := Params.read()).incomplete.tables.methods:
+        project("fit_and_fill", "mine", method)
     project("train_annmind", "mine")
     project("train_classifiers", "mine")
     before_scoring()
-    for method in (params := Params.read()).incomplete.tables.methods:
-        project("fit_and_fill", "mine", method)
-        project("train_on_fill", method, "mine")
     for name in params.external:
         project("import_fill", name)
-        project("train_on_fill", name)
+        project("train_on_import", name)
     project("evaluate")
     project("report")
     return {name: json.loads(Path(f"metrics/{name}.json").read_text()) for name in ("table1", "imputation", "accuracy")}

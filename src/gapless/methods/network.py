@@ -1,9 +1,10 @@
 """The base of every method that is one trained network."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 import torch
@@ -46,14 +47,24 @@ class NetworkMethod(PicklesWithoutCaches, Method[T]):
         return min(self.budget / size / rows, MOST_DEFAULT_EPOCHS)
 
     def fit(self, x: np.ndarray) -> None:
+        self._train(self.build, x)
+
+    def trained_on(self, x: np.ndarray) -> Self:
+        """A copy that has gone on from these weights. It keeps the first training's curve."""
+        other = copy.copy(self)  # without the cached network
+        other._train(lambda: restore(self.build, self.state, self.run).requires_grad_(), x)
+        other.state["curve"] = self.state["curve"]
+        return other
+
+    def _train(self, start: Callable[[], nn.Module], x: np.ndarray) -> None:
         settings = self.settings
         schedule = Schedule(
             settings.epochs or self.default_epochs(len(x)), settings.batch, settings.rate, settings.decay
         )
         with seeded(self.run, self.name) as device:
-            net = self.build().to(device)
+            net = start().to(device)
             curve = train(net, self.loss(net, torch.as_tensor(x, device=device)), len(x), schedule, self.run, self.name)
-        self.state |= weights_of(net) | {"curve": curve}
+        self.state = self.state | weights_of(net) | {"curve": curve}
 
     @cached_property
     def net(self) -> nn.Module:

@@ -90,12 +90,14 @@ def restore(
         return net.to(device).eval().requires_grad_(False)
 
 
-def in_batches(apply: Callable[[Tensor], Tensor], x: np.ndarray, run: Run, label: str) -> np.ndarray:
+def in_batches(
+    apply: Callable[[Tensor], Tensor], x: np.ndarray, run: Run, label: str, cells: int = BATCH_CELLS
+) -> np.ndarray:
     """Run `apply` over the rows of a matrix, without gradients."""
     parts = []
     with computing(run) as device, torch.no_grad():
         _keep_memory()
-        for part in progress(slices(len(x), min(2048, BATCH_CELLS // x.shape[1])), label, run.progress):
+        for part in progress(slices(len(x), min(2048, cells // x.shape[1])), label, run.progress):
             parts.append(apply(torch.tensor(x[part], device=device)).float().cpu().numpy())
     return np.concatenate(parts)
 

@@ -7,9 +7,7 @@ from gapless.missingness import images, tables
 from gapless.predictors.network import PredictorSettings
 from gapless.project.params import Params
 
-SET_ELSEWHERE = dict.fromkeys(Dynamics.model_fields, "under dynamics") | dict.fromkeys(
-    ("holes", "hole_rate"), "by the experiment"
-)
+SET_ELSEWHERE = dict.fromkeys(Dynamics.model_fields, "under dynamics") | {"holes": "by the experiment"}
 
 
 def check_params(params: Params) -> None:

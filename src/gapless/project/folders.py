@@ -135,13 +135,9 @@ def all_fills(params: Params, dataset: str, experiment: str) -> dict[str, Folder
     return found | {name: external_fills(dataset, experiment, name) for name in theirs}
 
 
-def fill_predictions(params: Params, dataset: str, method: str) -> Path:
+def external_predictions(dataset: str, method: str) -> Path:
     """Of the classifier that was trained on this method's fills."""
-    if method in BASELINES:
-        return result_file(dataset, "classifiers")
-    if method in params.external:
-        return EXTERNAL_PREDICTIONS / method / f"{dataset}.npz"
-    return result_file(dataset, f"on-{method}")
+    return EXTERNAL_PREDICTIONS / method / f"{dataset}.npz"
 
 
 def square_training_images(dataset: str) -> np.ndarray:

@@ -12,6 +12,7 @@ from gapless.base.split import Roles
 from gapless.experiments.square.fill import FRAMES, SHOWN
 from gapless.missingness.images import MECHANISMS, square_side
 from gapless.project import folders
+from gapless.project.cores import side_by_side
 from gapless.project.folders import Folder
 from gapless.project.params import BASELINES, SQUARE_NETWORKS, Params
 from gapless.report import figures
@@ -27,28 +28,17 @@ STARTS = {"noise": "noise, as in the paper", "knn": "the k-NN fill", "mean": "th
 
 def write_report(params: Params) -> None:
     boards = parse_boards(folders.SCORES.read_bytes())
-    sections = [Section(name, [board for board in boards if board.dataset == name]) for name in params.datasets]
-    curves = []
+    sections = side_by_side(lambda name: _section(name, boards, params), params.datasets)
     (METRICS / "figures").mkdir(parents=True, exist_ok=True)
-    for section in sections:
-        name = section.dataset
-        if name in params.images:
-            _describe_hole(section, params)
-            section.figures += _image_figures(section, params) if params.missing_rate else ()
-            section.figures += _latent_figures(name) if name in params.figure1.datasets else ()
-        else:
-            _describe_table(section, params)
-        if panels := _curves(name, params):
-            section.figures.append(Figure(f"curves-{name}", "Training loss by epoch.", figures.learning_curves(panels)))
-        section.figures += _scored_curves(name, params)
-        curves += [
-            (f"{name} {method}", *point)
-            for lines in panels.values()
-            for method, curve in lines.items()
-            for point in curve
-        ]
-        for figure in section.figures:
-            (METRICS / "figures" / f"{figure.name}.png").write_bytes(figure.png)
+    for figure in (figure for section in sections for figure in section.figures):
+        (METRICS / "figures" / f"{figure.name}.png").write_bytes(figure.png)
+    curves = [
+        (f"{name} {method}", *point)
+        for name in params.datasets
+        for lines in _curves(name, params).values()
+        for method, curve in lines.items()
+        for point in curve
+    ]
     pd.DataFrame(curves, columns=["network", "epoch", "loss"]).to_csv(
         METRICS / "curves.csv", index=False, float_format="%.4g", lineterminator="\n"
     )
@@ -66,6 +56,20 @@ def write_report(params: Params) -> None:
     folders.write_text(METRICS / "report.html", render("page.html", sections, setting))
     _write_headlines(boards)
     shutil.copyfile(folders.SCORES, METRICS / "intervals.json")
+
+
+def _section(name: str, boards: list[Board], params: Params) -> Section:
+    section = Section(name, [board for board in boards if board.dataset == name])
+    if name in params.images:
+        _describe_hole(section, params)
+        section.figures += _image_figures(section, params) if params.missing_rate else ()
+        section.figures += _latent_figures(name) if name in params.figure1.datasets else ()
+    else:
+        _describe_table(section, params)
+    if panels := _curves(name, params):
+        section.figures.append(Figure(f"curves-{name}", "Training loss by epoch.", figures.learning_curves(panels)))
+    section.figures += _scored_curves(name, params)
+    return section
 
 
 def _write_headlines(boards: list[Board]) -> None:
@@ -158,7 +162,7 @@ def _latent_figures(name: str) -> Iterator[Figure]:
     caption = "Figure 1: a VAE's latent vector field, and paths to where they end (lettered stars). " + (
         f"Paths {' and '.join(letters['nudged'])} start close together and end at different classes (the paper's 1b). "
         if letters["nudged"]
-        else "No slightly moved start changed its class (the paper's 1b). "
+        else "No two close starts ended at different classes (the paper's 1b). "
     )
     caption += (
         f"Path {letters['missed'][0]} all but stops within one class, and then runs on to another (the paper's 1c)."
@@ -166,7 +170,8 @@ def _latent_figures(name: str) -> Iterator[Figure]:
         else "None of the paths tried from training images slowed sharply, then ran to another class (the paper's 1c)."
     )
     yield Figure(f"figure1-{name}", caption, figures.latent_field(latent, folders.prepared(name).about["classes"]))
-    frames = dict(zip(("start", "step 1", "2", "4", "8", "16", "end"), latent["decoded"].swapaxes(0, 1), strict=True))
+    titles = ["start", *(f"step {step}" for step in latent["steps"][1:]), "end"]
+    frames = dict(zip(titles, latent["decoded"].swapaxes(0, 1), strict=True))
     yield Figure(f"figure1-paths-{name}", "Those paths decoded, from a at the top.", figures.image_grid(frames))
 
 

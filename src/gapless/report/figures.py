@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")
-MARKERS = "os^vDPX"
+MARKERS = "os^vDPX*"  # one more than the colours, so that an eighth line differs from the first
 GAP_COLOUR = (0.34, 0.71, 0.91)
 style = rc_context(
     {

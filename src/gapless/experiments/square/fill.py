@@ -2,49 +2,51 @@
 
 import copy
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gapless.methods import AUTOENCODERS
 from gapless.model import Model
 
 FRAMES = (0, 1, 2, 4, 8, 16, 32)  # passes shown in the strip, at h = 1
 SHOWN = 10  # test images in the figures
+Parts = dict[str, np.ndarray]
 
 
-def fill(
-    model: Model, holed: Mapping[str, np.ndarray], dynamics: Mapping[str, Any], drawn: int, each: int
-) -> dict[str, np.ndarray]:
-    """`holed` has the images by their holes: `test` for the square, and the other shapes. The fills get those names.
+def fill(model: Model, holed: Parts) -> Parts:
+    """`holed` has the images by their holes: `test` for the square, and the other shapes. The fills get those names."""
+    return {name: model.fill(images) for name, images in holed.items()} | _curve(model)
 
-    A method that can draw does so `each` times for the first `drawn` images.
-    """
-    model = _with_settings(model, dynamics) if model.name in AUTOENCODERS else model
-    parts = {name: model.fill(images) for name, images in holed.items()}
-    if model.name in AUTOENCODERS:
-        parts |= _ascents(model, holed["test"], parts["test"], dynamics.get("start", "knn"))
-    if model.can_draw:
-        parts["draws"] = np.stack(list(itertools.islice(model.draws(holed["test"][:drawn]), each)))
-    if "curve" in model.method.state:
-        parts["curve"] = model.method.state["curve"]
-    return parts
+
+def draw(model: Model, images: np.ndarray, each: int) -> Parts:
+    return {"draws": np.stack(list(itertools.islice(model.draws(images), each)))} if model.can_draw else {}
+
+
+def fill_by_ascent(
+    model: Model, holed: Parts, dynamics: Mapping[str, Any], mapper: Callable[..., Iterable[np.ndarray]] = map
+) -> Parts:
+    """What `fill` gives; and for the squares, the fills from each start, those starts, and the way from noise."""
+    model = _with_settings(model, dynamics)
+    chosen, squares = model.method.settings.start, holed["test"]
+    starts = list(dict.fromkeys([chosen, "noise", "knn"]))
+    jobs: dict[str, tuple[np.ndarray, dict[str, Any]]] = {f"from-{each}": (squares, {"start": each}) for each in starts}
+    jobs |= {shape: (images, {}) for shape, images in holed.items() if shape != "test"}
+    jobs |= {f"{each}-start": (squares, {"start": each, "horizon": 0}) for each in starts}
+    unhurried = {"start": "noise", "step": 1, "tolerance": 0}
+    jobs |= {f"pass {count}": (squares[:SHOWN], unhurried | {"horizon": count}) for count in FRAMES}
+    fills = mapper(lambda name: _with_settings(model, jobs[name][1]).fill(jobs[name][0]), jobs)
+    parts = dict(zip(jobs, fills, strict=True))
+    frames = np.stack([parts.pop(f"pass {count}") for count in FRAMES])
+    return parts | {"test": parts[f"from-{chosen}"], "steps": frames} | _curve(model)
+
+
+def _curve(model: Model) -> Parts:
+    return {name: array for name, array in model.method.state.items() if name == "curve"}
 
 
 def _with_settings(model: Model, changes: Mapping[str, Any]) -> Model:
     method = copy.copy(model.method)
     method.settings = method.schema.check({**method.settings.model_dump(), **changes}, "dynamics")
     return replace(model, method=method)
-
-
-def _ascents(model: Model, holed: np.ndarray, filled: np.ndarray, chosen: str) -> dict[str, np.ndarray]:
-    """The fills from each start, the starts themselves, and the way from noise. `filled` is from the chosen start."""
-    parts = {}
-    for start in dict.fromkeys([chosen, "noise", "knn"]):
-        parts[f"{start}-start"] = _with_settings(model, {"start": start, "horizon": 0}).fill(holed)
-        parts[f"from-{start}"] = filled if start == chosen else _with_settings(model, {"start": start}).fill(holed)
-    unhurried = {"start": "noise", "step": 1, "tolerance": 0}
-    frames = [_with_settings(model, unhurried | {"horizon": count}).fill(holed[:SHOWN]) for count in FRAMES]
-    return parts | {"steps": np.stack(frames)}

@@ -50,6 +50,8 @@ def square_boards(
     yield board("ssim", lambda true, filled, _: images.ssim(true, filled), rows)
     yield board("sharpness", images.sharpness, rows)
     yield board("recognised", recognised, {"truth": truth} | rows)
+    if "unet" not in parts:
+        return
     draws = parts["unet"]["draws"]
     drawn = {"one draw": draws[0], f"mean of {len(draws)} draws": draws.mean(0)}
     drawn |= {name: fills[name][: draws.shape[1]] for name in ("unet", "ce")}

@@ -15,8 +15,10 @@ def _normed(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
 class ConvAutoEncoder(nn.Module):
     """Rows of pixels in [0, 1] to codes, and back."""
 
-    def __init__(self, shape: tuple[int, int, int], width: int, latent: int, moments: int = 1) -> None:
-        """`moments=2` makes the encoder give a mean and a log-variance, for a VAE."""
+    def __init__(
+        self, shape: tuple[int, int, int], width: int, decoder_width: int, latent: int, moments: int = 1
+    ) -> None:
+        """The published widths are equal. `moments=2` makes the encoder give a mean and a log-variance, for a VAE."""
         super().__init__()
         self.shape = shape
         height, across, channels = shape
@@ -27,13 +29,13 @@ class ConvAutoEncoder(nn.Module):
             layers += _normed(nn.Conv2d(before, after, 4, 2, 1, bias=False))
             height, across = math.ceil(height / 2), math.ceil(across / 2)
         self.encoder = nn.Sequential(*layers, nn.Flatten(), nn.Linear(8 * width * height * across, moments * latent))
-        self.seed_shape = (math.ceil(shape[0] / 4), math.ceil(shape[1] / 4), 8 * width)
+        self.seed_shape = (math.ceil(shape[0] / 4), math.ceil(shape[1] / 4), 8 * decoder_width)
         self.expand = nn.Linear(latent, math.prod(self.seed_shape))
         self.decoder = nn.Sequential(
-            *_normed(nn.ConvTranspose2d(8 * width, 4 * width, 4, 2, 1, bias=False)),
-            *_normed(nn.ConvTranspose2d(4 * width, 2 * width, 4, 2, 1, bias=False)),
+            *_normed(nn.ConvTranspose2d(8 * decoder_width, 4 * decoder_width, 4, 2, 1, bias=False)),
+            *_normed(nn.ConvTranspose2d(4 * decoder_width, 2 * decoder_width, 4, 2, 1, bias=False)),
         )
-        self.last = nn.Conv2d(2 * width, channels, 4, padding=2)
+        self.last = nn.Conv2d(2 * decoder_width, channels, 4, padding=2)
         channels_last(self)
 
     def encode(self, rows: Tensor) -> Tensor:

@@ -1,5 +1,8 @@
 """The first paper's Figure 1: the field u(z) = f(g(z)) - z of a VAE with a two-dimensional latent."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -11,17 +14,19 @@ from gapless.methods.dynamics.autoencoder import ConvAutoEncoder
 from gapless.nets.devices import seeded
 from gapless.nets.training import Schedule, in_batches, train
 
-STEPS = 40
-GRID = 21
-NUDGES = (0.05, 0.1, 0.2, 0.4)
+STARTS = 150  # training images whose paths are followed
+MOST_STEPS = 300
+REST = 1e-3  # a path has reached its attractor when its step is shorter than this; the codes have unit variance
+CLOSE = 0.3  # two starts at most so far apart count as one start, slightly moved
 PAUSE = 1 / 3  # a path has all but stopped if its step is this share, at most, of an earlier and of a later one
+DECODED_STEPS = (0, 1, 4, 16, 32, 64)  # of each path that is shown, besides its end
+GRID = 21
 
 
 def latent_dynamics(
     images: np.ndarray, labels: np.ndarray, width: int, epochs: float, run: Run
 ) -> dict[str, np.ndarray]:
-    """The codes, the field, and paths of three kinds: one per `class`; two `nudged` apart, that end at different
-    classes; and one that `missed` an attractor. The last two kinds are left out if there is no such path."""
+    """The codes, the field, and the paths that `_telling_paths` picks, with their kinds."""
     codec = ImageCodec.fit(images)
     x = np.nan_to_num(codec.encode(images))
     net = _train_vae(x, codec.shape, width, epochs, run)
@@ -30,45 +35,43 @@ def latent_dynamics(
     def step(points: np.ndarray) -> np.ndarray:
         return in_batches(lambda z: net.encode(net.decode(z))[:, :2], points.astype(np.float32), run, "vae")
 
-    def follow(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Paths (n, STEPS + 1, 2), and the class of the code nearest to each end."""
-        path = [points]
-        for _ in range(STEPS):
-            path.append(step(path[-1]))
-        return np.stack(path, 1), class_at(path[-1])
-
     def class_at(points: np.ndarray) -> np.ndarray:
-        return labels[np.linalg.norm(points[:, None] - codes, axis=2).argmin(1)]
+        """The commonest among the nearest codes."""
+        nearest = np.linalg.norm(points[:, None] - codes, axis=2).argsort(1)[:, :15]
+        return np.array([np.bincount(near).argmax() for near in labels[nearest]])
 
-    starts = codes[:160]
-    paths, ends = follow(starts)
-    length = np.linalg.norm(paths[:, -1] - starts, axis=1)
-    loyal = ends == labels[: len(starts)]
-    shown = [paths[np.argmax(length * (loyal & (ends == label)))] for label in np.unique(labels)]
-    kinds = ["class"] * len(shown)
-    angles = run.rng("nudges").uniform(0, 2 * np.pi, len(starts))
-    for nudge in NUDGES:
-        moved, other_ends = follow(starts + nudge * np.c_[np.cos(angles), np.sin(angles)])
-        if (parted := loyal & (other_ends != ends)).any():
-            shown += [paths[parted.argmax()], moved[parted.argmax()]]
-            kinds += ["nudged"] * 2
-            break
+    paths, kinds = _telling_paths(_follow(step, codes[:STARTS]), class_at)
+    grid = np.stack(np.meshgrid(*np.linspace(codes.min(0), codes.max(0), GRID).T), 2).reshape(-1, 2)
+    frames = paths[:, [*DECODED_STEPS, -1]]
+    decoded = in_batches(net.decode, frames.reshape(-1, 2), run, "vae").reshape(*frames.shape[:2], *codec.shape)
+    field = {"codes": codes, "labels": labels, "grid": grid, "field": step(grid) - grid}
+    return field | {"paths": paths, "kinds": np.array(kinds), "decoded": decoded, "steps": np.array(DECODED_STEPS)}
+
+
+def _follow(step: Callable[[np.ndarray], np.ndarray], starts: np.ndarray) -> np.ndarray:
+    """Paths (n, MOST_STEPS + 1, 2). One that has come to rest stays there."""
+    path, moving = [starts], np.ones(len(starts), bool)
+    for _ in range(MOST_STEPS):
+        path.append(path[-1].copy())
+        if moving.any():
+            path[-1][moving] = step(path[-2][moving])
+            moving = np.linalg.norm(path[-1] - path[-2], axis=1) >= REST
+    return np.stack(path, 1)
+
+
+def _telling_paths(paths: np.ndarray, class_at: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, list[str]]:
+    """For each `class` at which paths end, a long one, from within it if possible; two `nudged` apart, that end at
+    different classes; and one that `missed` an attractor. The last two kinds are left out if there is no such path."""
+    starts, ends = paths[:, 0], class_at(paths[:, -1])
+    rank = np.linalg.norm(paths[:, -1] - starts, axis=1) * np.where(class_at(starts) == ends, 1, -1)
+    shown = [(np.where(ends == end, rank, -np.inf).argmax(), "class") for end in np.unique(ends)]
+    apart = np.where(ends[:, None] != ends, np.linalg.norm(starts[:, None] - starts, axis=2), np.inf)
+    if apart.min() <= CLOSE:
+        shown += [(number, "nudged") for number in divmod(apart.argmin(), len(apart))]
     depth, pause = _pauses(paths)
     if (missed := (depth < PAUSE) & (class_at(paths[np.arange(len(paths)), pause]) != ends)).any():
-        shown.append(paths[np.argmin(np.where(missed, depth, np.inf))])
-        kinds.append("missed")
-    grid = np.stack(np.meshgrid(*np.linspace(codes.min(0), codes.max(0), GRID).T), 2).reshape(-1, 2)
-    frames = np.array(shown, np.float32)[:, [0, 1, 2, 4, 8, 16, STEPS]]
-    decoded = in_batches(net.decode, frames.reshape(-1, 2), run, "vae").reshape(*frames.shape[:2], *codec.shape)
-    return {
-        "codes": codes,
-        "labels": labels,
-        "grid": grid,
-        "field": step(grid) - grid,
-        "paths": np.array(shown),
-        "kinds": np.array(kinds),
-        "decoded": decoded,
-    }
+        shown.append((np.where(missed, depth, np.inf).argmin(), "missed"))
+    return paths[[number for number, _ in shown]], [kind for _, kind in shown]
 
 
 def _pauses(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +84,7 @@ def _pauses(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _train_vae(x: np.ndarray, shape: tuple[int, int, int], width: int, epochs: float, run: Run) -> ConvAutoEncoder:
     with seeded(run, "vae") as device:
-        net = ConvAutoEncoder(shape, width, latent=2, moments=2).to(device)
+        net = ConvAutoEncoder(shape, width, math.ceil(width / 2), latent=2, moments=2).to(device)
         pixels = torch.as_tensor(x, device=device)
 
         def loss(rows: Tensor) -> Tensor:

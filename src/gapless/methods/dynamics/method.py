@@ -3,12 +3,13 @@
 Gaps in the training data are dropped by ANN-MIND's input layer and left out of the loss.
 """
 
+import math
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from gapless.codecs.layout import observed_mean
@@ -21,15 +22,19 @@ from gapless.nets.mind import MindInput
 from gapless.nets.training import in_batches
 
 RECONSTRUCTION_WEIGHT = 0.05  # of the summed squared error, as in Tolstikhin et al.
+ASCENT_CELLS = 2**21  # many rows climb together, so that the few slow ones share their last passes
+PASS_CELLS = 128 * 28**2  # at a time through the network, to stay in the cache
 Start = Literal["noise", "mean", "knn"]
 
 
 class Dynamics(Solver):
     start: Start = "knn"
+    noise_top: PositiveFloat = 1.0  # the `noise` start is uniform between 0 and this
 
 
 class AutoEncoderSettings(Dynamics, Training):
     width: PositiveInt = 8
+    decoder_share: PositiveFloat = 1.0  # its width over the encoder's, for images; it is nine tenths of the work at 1
     latent: PositiveInt = 32
     sigma: NonNegativeFloat = 0.55  # of the Gaussian noise on the training inputs
     batch: PositiveInt = 100
@@ -48,7 +53,7 @@ class AutoEncoderMethod(NetworkMethod[A]):
     def build(self) -> ConvAutoEncoder | DenseAutoEncoder:
         width, latent = self.settings.width, self.settings.latent
         if self.layout.image:
-            return ConvAutoEncoder(self.layout.image, width, latent)
+            return ConvAutoEncoder(self.layout.image, width, math.ceil(self.settings.decoder_share * width), latent)
         return DenseAutoEncoder(len(self.layout.owner), width, latent)
 
     def fit(self, x: np.ndarray) -> None:
@@ -89,19 +94,22 @@ class AutoEncoderMethod(NetworkMethod[A]):
             from gapless.methods.knn import Neighbours  # here, so that training does not depend on it
 
             return Neighbours(self.layout.one_hot(self.state["donors"]), 5).fill(wide, self.run.progress)
-        return np.where(
-            np.isnan(wide), noise_start(wide, self.run.seed) if start == "noise" else self.state["mean"], wide
-        )
+        first = self.settings.noise_top * noise_start(wide, self.run.seed) if start == "noise" else self.state["mean"]
+        return np.where(np.isnan(wide), first, wide)
 
     def ascend(self, x: np.ndarray, start: np.ndarray, solver: Solver) -> tuple[np.ndarray, np.ndarray]:
         """The fills from `starting_point`'s rows, and how many network passes each took."""
 
+        def reconstruct(rows: Tensor) -> Tensor:
+            return torch.cat([self.reconstruct(part) for part in rows.split(max(1, PASS_CELLS // rows.shape[1]))])
+
         def run(batch: Tensor) -> Tensor:
             first, missing = batch.chunk(2, 1)
-            ascent = ascend(self.reconstruct, first, missing.bool(), solver)
+            ascent = ascend(reconstruct, first, missing.bool(), solver)
             return torch.cat([ascent.filled, ascent.passes[:, None]], 1)
 
-        result = in_batches(run, np.hstack([start, np.isnan(self.layout.one_hot(x))]), self.run, self.name)
+        both = np.hstack([start, np.isnan(self.layout.one_hot(x))])
+        result = in_batches(run, both, self.run, self.name, ASCENT_CELLS)
         return self.layout.collapse(result[:, :-1]), result[:, -1]
 
     def fill(self, x: np.ndarray) -> np.ndarray:

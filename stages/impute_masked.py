@@ -1,0 +1,22 @@
+"""Fill the square holes with `ce` or `unet`, after adapting it to their size."""
+
+from gapless.experiments.square.adapt import adapted
+from gapless.experiments.square.fill import draw, fill
+from gapless.model import Model
+from gapless.project import folders
+from gapless.project.params import Params
+from stages import run
+
+
+def main(params: Params, dataset: str, method: str) -> None:
+    holed = folders.benchmark(dataset, "square")
+    model = Model.load(folders.model_file(dataset, method), params.device, progress=True)
+    model = adapted(model, holed.read(0, "train"), params.missing_rate)
+    parts = fill(model, holed.read_parts(0)) | draw(
+        model, holed.read(0, "test")[: params.draws.images], params.draws.each
+    )
+    folders.fills(dataset, "square", method).describe(holed.about).write_parts(0, parts)
+
+
+if __name__ == "__main__":
+    run(main)
