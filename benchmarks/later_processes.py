@@ -3,63 +3,67 @@
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from scipy.special import expit
 
-from benchmarks.analyses import linear, logistic, poisson
+from benchmarks.analyses import Fit, cox, linear, logistic
 from benchmarks.processes import ROWS, Process, Tables, coin, normals, with_gaps
 
 
-def effect_modifier(rng: Generator) -> Tables:
-    rows = 2 * ROWS
-    (score, age), exposed = normals(rng, 2, rows=rows), rng.random(rows) < 0.5
-    ill = coin(rng, -0.5 + 0.4 * score + 0.5 * exposed + 0.8 * score * exposed + 0.4 * age)
-    columns = {"score": score, "age": 50 + 10 * age, "exposed": exposed, "ill": np.where(ill, "yes", "no")}
-    return with_gaps(rng, columns, 0.25, score=age + ill)
+def smoking(rng: Generator) -> Tables:
+    age, fitness = normals(rng, 2, rows=2 * ROWS)
+    habit = (np.c_[0 * age, 0.6 * age - 0.3, -0.4 * fitness - 0.3] + rng.gumbel(size=(len(age), 3))).argmax(1)
+    ill = coin(rng, -1.2 + np.array([0, 0.5, 1.1])[habit] + 0.5 * age - 0.3 * fitness)
+    habits = np.array(["never", "former", "current"])[habit]
+    columns = {"age": 55 + 10 * age, "fitness": fitness, "habit": habits, "ill": ill}
+    return with_gaps(rng, columns, 0.25, habit=age + ill, fitness=-age)
 
 
-def best_dose(rng: Generator) -> Tables:
-    dose, weight = rng.uniform(0, 10, ROWS), rng.normal(70, 10, ROWS)
-    response = 2 * dose - 0.2 * dose**2 + 0.05 * weight + rng.standard_t(5, ROWS)
-    columns = {"dose": dose.round(1), "weight": weight.round(), "response": response.round(2)}
-    return with_gaps(rng, columns, 0.25, dose=weight, response=-weight)
+def habit_terms(t: pd.DataFrame) -> Fit:
+    return logistic(t.ill, t.habit == "current", t.habit == "former", t.age, t.fitness)
 
 
-def regions(rng: Generator) -> Tables:
-    region = rng.choice(5, ROWS, p=[0.35, 0.25, 0.2, 0.12, 0.08])
-    years = (12 + 0.5 * region + rng.normal(0, 2.5, ROWS)).round()
-    income = np.exp(9 + 0.08 * years + np.array([0, 0.4, -0.2, 0.1, 0.3])[region] + rng.normal(0, 0.4, ROWS))
-    names = np.array(["east", "north", "south", "west", "centre"])[region]
-    return with_gaps(rng, {"region": names, "years": years, "income": income.round()}, 0.25, region=years, income=years)
+def dropouts(rng: Generator) -> Tables:
+    """Those who do badly at one visit often miss all the later ones."""
+    treated, pain = rng.random(ROWS) < 0.5, 50 + 12 * normals(rng, 4, 0.65)
+    pain -= np.outer([0, 2, 4, 6], treated)
+    table = pd.DataFrame({"arm": np.where(treated, "drug", "placebo"), **{f"pain{j}": pain[j] for j in range(4)}})
+    gone = np.logical_or.accumulate([coin(rng, -2.2 + (before - 50) / 12) for before in pain[:3]])
+    return table, table.assign(**{f"pain{j}": table[f"pain{j}"].mask(each) for j, each in enumerate(gone, 1)})
 
 
-def claims(rng: Generator) -> Tables:
-    distance, urban = rng.gamma(3, 1 / 3, ROWS), rng.random(ROWS) < 0.4
-    count = rng.poisson(np.exp(-0.3 + 0.5 * distance + 0.5 * urban))
-    columns = {"distance": distance, "urban": np.where(urban, "town", "country"), "claims": count}
-    return with_gaps(rng, columns, 0.2, distance=np.log1p(count), urban=np.log1p(count))
+def marker(rng: Generator) -> Tables:
+    level, age = normals(rng, 2)
+    life, followed = 8 * rng.exponential(size=ROWS) / np.exp(0.6 * level + 0.4 * age), rng.uniform(3, 10, ROWS)
+    time, died = np.minimum(life, followed), life < followed
+    columns = {"marker": np.exp(2 + 0.8 * level), "age": 60 + 8 * age, "years": time, "died": died}
+    return with_gaps(rng, columns, marker=age - died)
 
 
-def regional_incomes(t: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    return linear(np.log(t.income), t.region == "north", t.years, *(t.region == r for r in ("south", "west", "centre")))
+def adherence(rng: Generator) -> Tables:
+    health, dose = rng.normal(size=ROWS), rng.choice([0, 1, 2], ROWS)
+    taken = rng.beta(4 * expit(0.7 + 0.5 * health), 4 * expit(-0.7 - 0.5 * health))
+    gain = 1.5 * dose * taken + 0.5 * health + rng.normal(size=ROWS)
+    return with_gaps(rng, {"health": health, "dose": dose, "taken": taken, "gain": gain}, 0.25, taken=-gain)
 
 
 LATER = [
+    Process("New: a label of three in a logistic regression", smoking, habit_terms, {"contrast": 1.1}),
     Process(
-        "New: an interaction in a logistic regression",
-        effect_modifier,
-        lambda t: logistic(t.ill == "yes", t.score * t.exposed, t.score, t.exposed, t.age),
-        {"interaction": 0.8},
+        "New: four visits, with dropouts",
+        dropouts,
+        lambda t: linear(t.pain3, t.arm == "drug", t.pain0),
+        {"effect": -6.0},
     ),
     Process(
-        "New: a uniform dose with a best value, and heavy tails",
-        best_dose,
-        lambda t: linear(t.response, t.dose**2, t.dose, t.weight),
-        {"square": -0.2},
+        "New: survival, with a log-normal marker",
+        marker,
+        lambda t: cox(t.years, t.died, np.log(t.marker), t.age),
+        {"slope": 0.75},
     ),
-    Process("New: incomes in five regions", regions, regional_incomes, {"contrast": 0.4, "slope": 0.08}),
     Process(
-        "New: counts, with a skewed predictor and a label",
-        claims,
-        lambda t: poisson(t.claims, t.distance, t.urban == "town"),
-        {"slope": 0.5, "label": 0.5},
+        "New: a dose times the share of it that was taken",
+        adherence,
+        lambda t: linear(t.gain, t.dose * t.taken, t.dose, t.taken, t.health),
+        {"product": 1.5},
     ),
 ]

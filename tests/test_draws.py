@@ -16,6 +16,7 @@ from gapless.base.run import Run
 from gapless.codecs.layout import Layout
 from gapless.methods.tables.draws import chains, sampler
 from gapless.methods.tables.draws.forest import Forest
+from gapless.methods.tables.draws.hazards import find_pairs
 from gapless.methods.tables.draws.sampler import Sampler
 from tests.conftest import people
 
@@ -37,11 +38,40 @@ def with_gaps(table, *names, rate=0.3):
 def test_estimates_stay_near_those_of_the_complete_data(name):
     process = next(each for each in processes.PLANNED if each.name.startswith(name))
     truths, errors = np.array([*process.truths.values()]), []
-    for seed in range(8):
+    for seed in range(20):
         complete, holed = process.simulate(RNG(seed))
         estimate = np.mean([process.analyse(copy)[0] for copy in drawn(holed, random_state=seed)], 0)
         errors.append((estimate - process.analyse(complete)[0])[: len(truths)] / truths)
-    assert np.abs(np.mean(errors, 0)).max() < 0.12  # of eight data sets; flattened curves lose a fifth or more
+    assert np.abs(np.mean(errors, 0)).max() < 0.08  # chance gives up to 0.035; flattened curves lose a fifth or more
+
+
+def test_an_interaction_too_weak_to_be_found_is_kept():
+    """The trial's arms differ in slope by three standard errors or so."""
+    errors = []
+    for seed in range(12):
+        rng = RNG(seed)
+        (a, b), arm = processes.normals(rng, 2), rng.random(500) < 0.5
+        table = pd.DataFrame({"a": a, "b": b, "arm": arm, "y": a + 0.25 * a * arm + b + rng.normal(size=500)})
+        copies = [table, *drawn(with_gaps(table, "y", rate=0.5), random_state=seed)]
+        slopes = [analyses.linear(t.y, t.a * t.arm, t.a, t.arm, t.b)[0][0] for t in copies]
+        errors.append(np.mean(slopes[1:]) - slopes[0])
+    assert abs(np.mean(errors)) < 0.04  # without the term, 0.125
+
+
+def test_a_rare_label_is_not_drawn_too_often():
+    x = RNG(0).normal(size=(2000, 16))
+    holed = pd.DataFrame(x).add_prefix("x").assign(rare=np.where(np.arange(2000) % 12, "no", "yes"))
+    holed.loc[600:, "rare"] = None
+    assert np.mean([copy.rare[600:] == "yes" for copy in drawn(holed, 20)]) == pytest.approx(1 / 12, abs=0.012)
+
+
+def test_an_amount_that_is_often_zero_is_not_taken_for_a_duration():
+    rng, a = RNG(0), RNG(1).normal(size=500)
+    flag = processes.coin(rng, a)
+    times = rng.exponential(np.exp(-a))
+    for values, pairs in (times, 1), (times * (rng.random(500) < 0.6), 0):
+        x = np.c_[a, flag, values].astype(np.float32)
+        assert len(find_pairs(Sampler(Layout((0, 2, 0)), x, Run()).chains.sample())) == pairs
 
 
 def test_a_squares_input_is_drawn_on_either_side():
@@ -167,7 +197,7 @@ def test_the_trees_separate_a_step():
     x = RNG(0).normal(size=(14, 300)).astype(np.float32)
     side = np.tile(x[3] > 0.5, (4, 1))
     leaves = Forest.grow(x, side, np.ones(14), RNG(1)).leaves(x)
-    assert pd.Series(side.T.ravel()).groupby(leaves.ravel()).transform("mean").sub(side.T.ravel()).abs().mean() < 0.04
+    assert pd.Series(side.ravel()).groupby(leaves.ravel()).transform("mean").sub(side.ravel()).abs().mean() < 0.04
 
 
 def test_drawing_imports_neither_torch_nor_scikit_learn(tmp_path):

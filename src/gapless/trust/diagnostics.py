@@ -77,7 +77,7 @@ def _moments(codec: FrameCodec, observed: np.ndarray, drawn: np.ndarray, j: int)
 
 def _models(sampler: Sampler, names: list[str]) -> dict[int, str]:
     """Of the columns that it has drawn."""
-    texts = {step.column: describe(*model, sampler.columns, names) for step, model in reversed(sampler.models.items())}
+    texts = {step.column: describe(model, sampler.columns, names) for step, model in reversed(sampler.models.items())}
     for derived, *inputs in sampler.layout.relations:
         if derived in texts:
             texts[derived] = f"by its rule, from {', '.join(names[each] for each in inputs)}"

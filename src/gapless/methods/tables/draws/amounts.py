@@ -7,7 +7,7 @@ and give the `log_chance` of values. Weights say which rows count, in each chain
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import gammaln, ndtr, ndtri
+from scipy.special import expit, gammaln, ndtr, ndtri
 
 from gapless.codecs.domain import Scale
 from gapless.methods.tables.draws.regression import (
@@ -21,48 +21,14 @@ from gapless.methods.tables.draws.regression import (
 )
 from gapless.methods.tables.draws.rows import View
 from gapless.methods.tables.draws.selection import Task, choose
+from gapless.methods.tables.draws.shapes import FEWEST_RESIDUALS, Shape
 from gapless.methods.tables.draws.spread import Spread
 from gapless.methods.tables.draws.variables import Variable
 
-NODES = np.linspace(-4, 4, 33)  # normal scores, for integrals
-NODE_WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
-KNOTS = np.array(
-    [-3.1, -2.6, -2, -1.3, -0.65, 0, 0.65, 1.3, 2, 2.6, 3.1]
-)  # normal scores where the noise's shape bends
-SHAPE_COST = 13  # in log-likelihood; normal noise gains so much by chance less than once in a thousand times
 NOISE_RANGE = 3.5  # a row's log variance stays so near the average
-FARTHEST = 3  # a draw lies at most so many observed ranges beyond that range
-
-
-@dataclass(frozen=True)
-class Shape:
-    """Noise of mean 0 and variance 1 that is a broken-line function of a normal score."""
-
-    scores: np.ndarray
-    noise: np.ndarray
-
-    @classmethod
-    def of(cls, residuals: np.ndarray) -> "Shape":
-        edge = -ndtri(0.5 / len(residuals))
-        scores = np.concatenate([[-edge], KNOTS[np.abs(KNOTS) < edge - 0.3], [edge]])
-        ordered = np.sort(residuals)
-        noise = ordered[np.rint(ndtr(scores) * (len(ordered) - 1)).astype(int)] + 0.01 * scores
-        scores, noise = np.r_[-edge - 50, scores, edge + 50], np.r_[noise[0] - 50, noise, noise[-1] + 50]
-        values = np.interp(NODES, scores, noise)
-        centre = NODE_WEIGHTS @ values
-        return cls(scores, (noise - centre) / np.sqrt(NODE_WEIGHTS @ (values - centre) ** 2))
-
-    @classmethod
-    def choose(cls, residuals: np.ndarray) -> "Shape | None":
-        if len(residuals) < 4 * SHAPE_COST:
-            return None
-        shape = cls.of(residuals)
-        return shape if (shape.log_density(residuals) + residuals**2 / 2).sum() > SHAPE_COST else None
-
-    def log_density(self, noise: np.ndarray) -> np.ndarray:
-        slopes = np.log(np.diff(self.scores) / np.diff(self.noise))
-        middles = (self.noise[1:] + self.noise[:-1]) / 2
-        return np.interp(noise, middles, slopes) - np.interp(noise, self.noise, self.scores) ** 2 / 2
+EXCESS_BAR = 6  # t² at which half of the draws allow for more than Poisson's variance
+TAIL = 3  # so many observed ranges above the least value, a logarithmic scale goes on as a line
+FARTHEST = 4  # a draw lies at most so many observed ranges beyond that range
 
 
 @dataclass(frozen=True)
@@ -115,7 +81,7 @@ class Amount:
         residuals, shape = y - combine(mean.coefficients, x), self.shape
         if shape:  # the first chain's serves all
             noise = (residuals / factor)[0, slice(None) if weights is None else weights[0]]
-            shape = Shape.of(noise / (noise.std() + 1e-12)) if len(noise) > len(KNOTS) else shape
+            shape = Shape.of(noise / (noise.std() + 1e-12)) if len(noise) >= FEWEST_RESIDUALS else shape
         if variance:
             variance = variance.redraw(inputs, (residuals / (spread * self.deviation[:, None])) ** 2, weights, rng)
             # The deviation takes over the regression's level, which leaves the bounds on a row's variance centred.
@@ -125,7 +91,7 @@ class Amount:
         return replace(self, mean=mean, deviation=deviation + 1e-6, variance=variance, shape=shape)
 
     def moments(self, view: View) -> tuple[np.ndarray, np.ndarray]:
-        deviation = self.deviation[view.source.chains, None, None].astype(np.float32)
+        deviation = view.source.own(self.deviation)[:, None, None].astype(np.float32)
         if self.spread:
             deviation = deviation * self.spread.of(view)[..., None]
         if self.variance:
@@ -150,12 +116,12 @@ class Amount:
         return self.value(mean + deviation * noise)
 
     def value(self, scaled: np.ndarray) -> np.ndarray:
-        """Back in the column's units. Half a range past the observed one, a logarithmic scale goes on as a line."""
+        """Back in the column's units."""
         least, most = self.variable.distinct[[0, -1]]
         values, reach = self.scale.decode(scaled), most - least
         if self.scale.knee:
-            far = np.log(np.maximum(np.abs(values - least) / (1.5 * reach), 1))
-            values = np.where(far > 0, least + np.sign(values - least) * 1.5 * reach * (1 + far), values)
+            far = np.log(np.maximum(np.abs(values - least) / (TAIL * reach), 1))
+            values = np.where(far > 0, least + np.sign(values - least) * TAIL * reach * (1 + far), values)
         lowest = least - FARTHEST * reach
         if least in self.variable.spikes:  # its share is the question's to decide
             lowest = self.variable.distinct[1]
@@ -163,12 +129,14 @@ class Amount:
             lowest = min(least, max(self.variable.domain.grid, least / 20))
         return np.minimum(np.maximum(values, lowest), most + FARTHEST * reach)
 
-    def log_chance(self, view: View, values: np.ndarray) -> np.ndarray:
-        """With trials in the view, only up to a term that is the same for all of a row's."""
+    def log_density(self, view: View, values: np.ndarray) -> np.ndarray:
+        """Quicker than `log_chance`, from which it differs by a function of the value alone."""
         mean, deviation = self.moments(view)
-        if view.trials:
-            noise = (self.variable.on(self.scale, values).astype(np.float32) - mean) / deviation
-            return (self.shape.log_density(noise) if self.shape else -(noise**2) / 2) - np.log(deviation)
+        noise = (self.variable.on(self.scale, values).astype(np.float32) - mean) / deviation
+        return (self.shape.log_density(noise) if self.shape else -(noise**2) / 2) - np.log(deviation)
+
+    def log_chance(self, view: View, values: np.ndarray) -> np.ndarray:
+        mean, deviation = self.moments(view)
         half = self.variable.step / 2
         low, high = ((self.scale.encode(values + side) - mean) / deviation for side in (-half, half))
         if self.shape:
@@ -204,7 +172,8 @@ class Count:
         x, y = self.rate.terms.matrix(view), np.maximum(values.round(), 0)
         rate = self.rate.redraw(x, y, weights, rng)
         excess, error = _excess(y, combine(rate.mode, x), 1 if weights is None else weights)
-        return replace(self, rate=rate, excess=np.maximum(excess + error * rng.standard_normal(len(x)), 1e-4))
+        shown = rng.random(len(x)) < expit(((excess / (error + 1e-9)) ** 2 - EXCESS_BAR) / 2)
+        return replace(self, rate=rate, excess=np.maximum(shown * (excess + error * rng.standard_normal(len(x))), 1e-4))
 
     def quantile(self, view: View, scores: np.ndarray) -> np.ndarray:
         rate, excess = self._parameters(view)
@@ -221,7 +190,7 @@ class Count:
         return ways + y * np.log(excess * rate) - (y + 1 / excess) * np.log1p(excess * rate)
 
     def _parameters(self, view: View) -> tuple[np.ndarray, np.ndarray]:
-        return bounded_exp(self.rate.predict(view)).astype(float), self.excess[view.source.chains, None, None]
+        return bounded_exp(self.rate.predict(view)).astype(float), view.source.own(self.excess)[:, None, None]
 
 
 def _excess(y: np.ndarray, eta: np.ndarray, weights: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:

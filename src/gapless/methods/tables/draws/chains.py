@@ -1,7 +1,6 @@
 """Chained equations: several chains, run side by side until they agree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,8 +8,9 @@ from gapless.base.progress import progress
 from gapless.base.run import Run
 from gapless.methods.tables.draws.conditionals import Conditional
 from gapless.methods.tables.draws.families import choose_family, kinds_of
-from gapless.methods.tables.draws.planning import Planner
+from gapless.methods.tables.draws.planning import Model, Planner
 from gapless.methods.tables.draws.rows import Columns, Rows
+from gapless.methods.tables.draws.steps import Step, steps_for
 from gapless.methods.tables.draws.ties import Ties
 
 CHAINS = 5
@@ -22,37 +22,6 @@ NEGLIGIBLE = 0.2  # of the sampling variance of a column's mean: chains that dif
 PLANNING_ROWS = 5_000
 
 
-@dataclass(frozen=True)
-class Step:
-    """The gaps of one column, or those of them in rows that have or lack the columns derived from it."""
-
-    column: int
-    derived: tuple[int, ...] = ()
-    blind: bool = True  # to the derived columns: where they are gaps, they only echo this column's last draw
-
-    @property
-    def without(self) -> frozenset[int]:
-        return frozenset(self.derived if self.blind else ())
-
-    def gaps(self, missing: np.ndarray) -> np.ndarray:
-        if not self.derived:
-            return missing[self.column]
-        return missing[self.column] & (missing[list(self.derived)].any(0) == self.blind)
-
-
-def steps_for(missing: np.ndarray, relations: Sequence[tuple[int, ...]]) -> list[Step]:
-    """A rule's inputs come first and its derived column next, so that all other columns see them consistent."""
-    derived: dict[int, tuple[int, ...]] = {}
-    for result, *inputs in relations:
-        derived |= {column: (*derived.get(column, ()), result) for column in inputs}
-    results = {relation[0] for relation in relations}
-    order = sorted(
-        range(len(missing)), key=lambda column: (column not in derived, (column in results) == (column in derived))
-    )
-    steps = [Step(column, derived.get(column, ()), blind) for column in order for blind in (True, False)]
-    return [step for step in steps if (step.blind or step.derived) and step.gaps(missing).any()]
-
-
 class Chains:
     def __init__(self, columns: Columns, values: np.ndarray, relations: Sequence[tuple[int, ...]], run: Run) -> None:
         self.rng = run.rng("chains")
@@ -62,8 +31,9 @@ class Chains:
         self.watched = sorted({step.column for step in self.steps})
         self.history: list[np.ndarray] = []
         self.ties: Ties | None = None
-        self.conditionals: dict[Step, Conditional] = {}
-        self._plan(run)
+        self.models: dict[Step, Model] = {}
+        self.planner = Planner(run)
+        self._plan()
         self.planned = len(self.history)
         most = int(np.clip(WORK / values.size, 2 * FEWEST_LAPS, MOST_LAPS))
         states = []
@@ -93,20 +63,21 @@ class Chains:
             self.states.append(self.cells())
         return self.states[number]
 
-    def _plan(self, run: Run) -> None:
+    def _plan(self) -> None:
         """Straight lines first. Their draws flatten curves, so the models are chosen again from better draws."""
         rows = self.sample()
         for step in self.steps:
             kinds = kinds_of(rows.columns.variables[step.column])[:1]
             family = choose_family(rows.observed(step.column), step.column, step.without, kinds, curved=False)
-            self.conditionals[step] = Conditional(family)
+            self.models[step] = Conditional(family)
         self.lap()
-        for quick in True, False:
-            self.lap()
-            self.planner = Planner(self.sample(), quick)
-            for step in progress(self.steps, "choosing the models", run.progress):
-                self.conditionals[step] = self.planner.conditional(step.column, step.without)
-            self.ties = Ties.find(self.planner.rows, self.related)
+        self.lap()
+        self.models = self.planner.rough(rows := self.sample(), self.steps)
+        self.ties = Ties.find(rows, self.related)
+        self.lap()
+        rows, whole = self.sample(), self.rows.first_chain(self.rows.all().rows)
+        self.models = self.planner.final(rows, whole, self.models)
+        self.ties = Ties.find(rows, self.related)
 
     def sample(self) -> Rows:
         """The first chain's rows as they stand, in random order, and not too many."""
@@ -118,8 +89,8 @@ class Chains:
             self.ties.redraw(rows, rng).move(rows, rng)
         for _ in range(LAP):
             for step in self.steps:
-                self.conditionals[step] = self.conditionals[step].redraw(rows, rng)
-                self.conditionals[step].update(rows.view(step.gaps(rows.missing)), rng)
+                self.models[step] = self.models[step].redraw(rows, rng)
+                self.models[step].update(rows.view(step.gaps(rows.missing)), rng)
             self.history.append(self._summary())
 
     def _summary(self) -> np.ndarray:

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapless.methods.tables.draws.amounts import NODE_WEIGHTS, NODES, Amount
+from gapless.methods.tables.draws.amounts import Amount
 from gapless.methods.tables.draws.families import Family
 from gapless.methods.tables.draws.hazards import Hazard
 from gapless.methods.tables.draws.rows import Rows, View
+from gapless.methods.tables.draws.shapes import NODE_WEIGHTS, NODES
 
 TRIALS = 10  # values among which a gap's next one is chosen
 # Trials' correlations with the present value: fresh ones cross between modes, and near ones get into a tail or a peak.
@@ -27,11 +28,23 @@ Outcome = Family | Hazard
 class Conditional:
     own: Family
     outcomes: tuple[Outcome, ...] = ()
+    loosens: bool = False  # whether the first outcome is drawn too, in rows that lack both
+
+    @property
+    def first(self) -> int | None:
+        """The first outcome's column."""
+        return self.outcomes[0].columns[0] if self.outcomes else None
+
+    @property
+    def weighed_by(self) -> set[int]:
+        return {column for each in self.outcomes for column in each.columns}
 
     @property
     def keeps_curve(self) -> bool:
         """Whether it is weighed by a hazard, or by a clean curve in a measurement; donors would flatten either."""
         first = self.outcomes[0] if self.outcomes else None
+        if self.own.questions and not self.own.tidy:  # spikes and odd noise: no regression is to be trusted here
+            return False
         if isinstance(first, Family):
             return isinstance(first.rest, Amount) and first.tidy and bool(first.rest.mean.added.any())
         return first is not None
@@ -42,20 +55,20 @@ class Conditional:
             return Conditional(self.own.redraw(rows.observed(self.own.column), rng))
         first, *others = self.outcomes
         outcomes = first.redraw(rows.observed(*first.columns), rng), *(each.redraw(rows.all(), rng) for each in others)
-        return Conditional(self.own.redraw(rows.all(), rng), outcomes)
+        return Conditional(self.own.redraw(rows.all(), rng), outcomes, self.loosens)
 
     def update(self, view: View, rng: np.random.Generator) -> None:
         """Draw the view's gaps anew."""
         own, rows = self.own, view.source
         if not self.outcomes:
-            return _fresh(own, view, rng)
+            return rows.put(own.column, view.rows, fresh(own, view, rng))
         # An outcome that is a gap too would only hold the column where it is. It gets no say, and is drawn after it.
         first = self.outcomes[0]
-        loose = rows.missing[first.columns[0], view.rows] & isinstance(first, Family)
+        loose = rows.missing[first.columns[0], view.rows] & self.loosens
         trials = self._trials(view, rng)
         rows.put(own.column, view.rows, pick(trials, self.log_weights(view, trials, ~loose[:, None]), rng))
         if isinstance(first, Family) and loose.any():
-            _fresh(first, view.where(loose), rng)
+            rows.put(first.column, view.rows[loose], fresh(first, view.where(loose), rng))
 
     def _trials(self, view: View, rng: np.random.Generator) -> np.ndarray:
         """The rows' present values are among them, which makes the choice an exact Gibbs step."""
@@ -75,22 +88,21 @@ class Conditional:
             total += counts * outcome.log_chance(tried)
         return total
 
-    def score(self, view: View) -> float:
-        """The log-likelihood of the column's values given all else in their rows."""
-        total = self.own.log_chance(view).sum()
+    def score(self, view: View) -> np.ndarray:
+        """The log-likelihood of each of the column's values, given all else in its row."""
+        total = self.own.log_chance(view)[0, :, 0]
         if not self.outcomes:
-            return float(total)
+            return total
         values = view.values(self.own.column)[..., None]
         nodes = self.own.quantile(view, np.broadcast_to(NODES, (*values.shape[:2], len(NODES))))
         weights = self.log_weights(view, np.concatenate([values, nodes], -1))
         integral = np.exp(np.minimum(weights[..., 1:] - weights[..., :1], 50), dtype=float) @ NODE_WEIGHTS
         # A peak between two nodes would be missed, so the value itself counts for its nearest node at least.
-        return float(total - np.log(np.maximum(integral, NODE_WEIGHTS[np.abs(nodes - values).argmin(-1)])).sum())
+        return total - np.log(np.maximum(integral, NODE_WEIGHTS[np.abs(nodes - values).argmin(-1)]))[0]
 
 
-def _fresh(family: Family, view: View, rng: np.random.Generator) -> None:
-    scores = rng.standard_normal((len(view.source.values), len(view.rows), 1))
-    view.source.put(family.column, view.rows, family.quantile(view, scores)[..., 0])
+def fresh(family: Family, view: View, rng: np.random.Generator) -> np.ndarray:
+    return family.quantile(view, rng.standard_normal((len(view.source.values), len(view.rows), 1)))[..., 0]
 
 
 def pick(values: np.ndarray, log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -13,16 +13,18 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from gapless.codecs.domain import Scale
-from gapless.methods.tables.draws.amounts import SHAPE_COST, Amount, Count, Shares
+from gapless.methods.tables.draws.amounts import Amount, Count, Shares
 from gapless.methods.tables.draws.regression import Regression, logit
 from gapless.methods.tables.draws.rows import View
 from gapless.methods.tables.draws.selection import Task, choose
+from gapless.methods.tables.draws.shapes import SHAPE_COST
 from gapless.methods.tables.draws.variables import Variable
 
 MOST_QUESTIONS = 32
 FEW_VALUES, ROWS_PER_VALUE = 12, 8  # a number with so few values, each so common, may be modelled as an ordered label
 FEWEST_AMOUNTS = 8  # distinct values that are needed beside the spikes, to fit a curve to them
 HIGHEST_COUNT = 150  # beyond it, counts are as good as continuous
+RARE_COUNT = 10  # below this mean, whole numbers that vary about as much as Poisson's are first taken for counts
 ADDED_COST = 2.5  # in log-likelihood, for a term that was chosen from many; any other costs 1, as in Akaike's criterion
 LOGARITHM_COST = 2  # so that a column stays on its own scale when in doubt
 Kind = Scale | Literal["listed", "count"]  # an amount on this scale, a question for each value, or a count
@@ -85,15 +87,20 @@ class Family:
         rest = self.rest.quantile(view, ndtri(share.clip(1e-9, 1 - 1e-9)))
         return np.where(passed < len(self.asked), self.asked.take(passed, mode="clip"), rest)
 
-    def log_chance(self, view: View) -> np.ndarray:
-        """Of the values that the view's rows hold, shaped (chains, rows, trials)."""
-        values = view.values(self.column)[..., None]
+    def log_chance(self, view: View, values: np.ndarray | None = None) -> np.ndarray:
+        """Of the values that the view's rows hold, or of these; shaped (chains, rows, trials).
+
+        Trials and given values serve only in ratios, so they may lack a term that depends on the value alone.
+        """
+        relative = bool(view.trials) or values is not None
+        values = view.values(self.column)[..., None] if values is None else values
         total, left = np.zeros(1, np.float32), np.ones(values.shape, bool)
         for value, question in zip(self.asked, self.questions, strict=True):
             against = question.predict(view) * np.where(values == value, np.float32(-1), np.float32(1))
             total = total - left * (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
             left = left & (values != value)
-        return total + left * self.rest.log_chance(view, values)
+        rest = self.rest.log_density if relative and isinstance(self.rest, Amount) else self.rest.log_chance
+        return total + left * rest(view, values)
 
 
 def kinds_of(variable: Variable) -> list[Kind]:
@@ -104,7 +111,11 @@ def kinds_of(variable: Variable) -> list[Kind]:
     kinds: list[Kind] = ["listed"] if listed else [*variable.scales]
     if few and not listed:
         kinds.append("listed")
-    return [*kinds, "count"] if _counted(variable) else kinds
+    if _counted(variable):
+        mean = np.average(variable.distinct, weights=variable.counts)
+        rare = mean < RARE_COUNT and np.average((variable.distinct - mean) ** 2, weights=variable.counts) > 0.8 * mean
+        kinds.insert(0 if rare and not listed else len(kinds), "count")
+    return kinds
 
 
 def choose_family(

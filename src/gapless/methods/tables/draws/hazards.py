@@ -12,10 +12,12 @@ import numpy as np
 from gapless.methods.tables.draws.regression import Regression, bounded_exp, combine
 from gapless.methods.tables.draws.rows import Rows, View
 from gapless.methods.tables.draws.selection import Task, choose
+from gapless.methods.tables.draws.variables import Variable
 
 STRETCHES = 12  # of time, with equal numbers of events; h is constant in each
 FEWEST_EVENTS = 20
 MOST_PAIRS = 2
+MOST_ZEROS, LEAST_SPAN = 0.05, 5  # of durations: the share that may be 0, and the longest over the shortest
 ALIKE = 0.6  # the cosine between two columns' partial correlations with the rest, from which they may be such a pair
 
 
@@ -78,12 +80,12 @@ class Hazard:
         """Up to a term that is the same for all of a row's trials."""
         events, eta = view.values(self.pair.flag) == self.pair.event, self.risk.predict(view)
         spent, _ = _tallies(view.values(self.pair.time), events, self.cuts)
-        return events[..., None] * eta - _exposure(spent, self.rates[view.source.chains])[..., None] * bounded_exp(eta)
+        return events[..., None] * eta - _exposure(spent, view.source.own(self.rates))[..., None] * bounded_exp(eta)
 
 
 def _tallies(times: np.ndarray, events: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The time that each row spent in each stretch, and each stretch's events, with half of one as a prior."""
-    spent = np.minimum(np.maximum(times[..., None] - cuts, 0), np.diff(cuts, append=np.inf))
+    spent = np.minimum(np.maximum(np.maximum(times, 1e-300)[..., None] - cuts, 0), np.diff(cuts, append=np.inf))
     reached = ((spent > 0) & events[..., None]).sum(1)
     return spent, 0.5 - np.diff(reached, append=0)
 
@@ -103,7 +105,7 @@ def find_pairs(rows: Rows) -> list[Pair]:
     """
     variables, count = rows.columns.variables, rows.missing.shape[1]
     flags = [j for j, each in enumerate(variables) if len(each.distinct) == 2]
-    times = [j for j, each in enumerate(variables) if not each.label and each.logarithmic and each.distinct[0] >= 0]
+    times = [j for j, each in enumerate(variables) if _may_be_duration(each)]
     if not flags or not times or count < 3 * len(variables):
         return []
     scores = np.array([variable.score(values) for variable, values in zip(variables, rows.values[0], strict=True)])
@@ -121,3 +123,9 @@ def find_pairs(rows: Rows) -> list[Pair]:
         if enough and abs(a @ b) > ALIKE * np.sqrt((a @ a) * (b @ b)):
             found.append(Pair(time, flag, event, (a + np.sign(a @ b) * b) ** 2 / 2))
     return found
+
+
+def _may_be_duration(variable: Variable) -> bool:
+    least, most = variable.distinct[[0, -1]]
+    zeros = variable.counts[0] / variable.counts.sum() * (least == 0)
+    return bool(not variable.label and least >= 0 and zeros <= MOST_ZEROS and most > LEAST_SPAN * least)

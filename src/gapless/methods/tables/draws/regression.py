@@ -11,7 +11,7 @@ from gapless.methods.tables.draws.rows import View
 
 # A link turns predictions and responses into each row's score and information.
 Link = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray | float]]
-DAMPING = 3e-6  # of the information's diagonal; above float32's rounding, so that collinear terms can be solved for
+DAMPING = 1e-6  # of the diagonal, for each term; above float32's rounding, so that collinear terms can be solved for
 LEFT_OUT = 1e9  # the prior precision that holds a coefficient at zero
 STEEPEST = 20  # bounds exponents
 
@@ -96,7 +96,7 @@ class Regression:
 
     def predict(self, view: View) -> np.ndarray:
         """Shaped (chains, rows, trials); without trials, or if they change nothing, the last is 1."""
-        coefficients, x = self.coefficients[view.source.chains], self.terms.matrix(view)
+        coefficients, x = view.source.own(self.coefficients), self.terms.matrix(view)
         if not view.trials:
             return combine(coefficients, x)[..., None]
         moved = self.terms.involving(view.span)
@@ -110,7 +110,20 @@ class Regression:
     ) -> "Regression":
         """β ~ N(mode, information⁻¹): Laplace's approximation. The mode follows the chain by one Newton step."""
         mode, noise, _ = self._posterior(x, y, weights, rng)
+        if self.link is not log_variance:
+            noise[:, 0] += self._correction(x, y, weights, mode, noise)
         return replace(self, mode=mode, coefficients=mode + noise)
+
+    def _correction(
+        self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, mode: np.ndarray, noise: np.ndarray
+    ) -> np.ndarray:
+        """To the constant. Noise in the slopes would make rare events commoner, which the true posterior does not."""
+        eta, moved, counted = combine(mode, x), combine(noise, x), 1 if weights is None else weights
+        before, weight = self.link(eta, y.astype(np.float32))
+        weight = weight * counted
+        moved -= (moved * weight).sum(1, keepdims=True) / (weight.sum(1, keepdims=True) + 1e-6)
+        after, steeper = self.link(eta + moved, y.astype(np.float32))
+        return ((after - before) * counted).sum(1) / ((steeper * counted + weight).sum(1) / 2 + 1e-6)
 
     def redraw_normal(
         self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, freedom: np.ndarray, rng: np.random.Generator
@@ -149,7 +162,7 @@ def newton_step(
         rooted = x * np.sqrt(weight, dtype=np.float32)[:, None]
         information = (rooted @ rooted.mT).astype(np.float64)
     diagonal = np.einsum("cii->ci", information)
-    diagonal += DAMPING * diagonal + prior
+    diagonal += DAMPING * (2 + x.shape[1]) * diagonal + prior
     gradient = x @ score[..., None].astype(np.float32) - (prior * start)[..., None]
     step = np.linalg.solve(information, gradient)[..., 0]
     if link is not identity:  # far from the mode a whole step overshoots, so predictions move by 1.5 at most, as a rule

@@ -61,6 +61,10 @@ class Rows:
         for place, feature in zip(self.columns.spans[column], features, strict=True):
             self.features[:, place, rows] = feature
 
+    def own(self, parameters: np.ndarray) -> np.ndarray:
+        """Those of its chains; a model that was fitted on one chain serves all."""
+        return parameters[self.chains] if len(parameters) > 1 else parameters
+
     def first_chain(self, rows: np.ndarray) -> "Rows":
         return Rows(self.columns, self.values[:1].take(rows, 2), self.missing[:, rows], slice(0, 1))
 

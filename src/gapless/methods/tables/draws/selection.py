@@ -204,14 +204,18 @@ def _forward(task: Task, fit: Fit, pairs: np.ndarray, bar: float, room: int) -> 
     return pairs[chosen], bars[chosen]
 
 
-def _with(task: Task, fit: Fit, pairs: np.ndarray) -> Fit:
-    factors = task.view.take(pairs.ravel())[0]
+def bounds_of(view: View, pairs: np.ndarray, margin: float = MARGIN) -> np.ndarray:
+    factors = view.take(pairs.ravel())[0]
     low, high = factors.min(1), factors.max(1)
-    margin = MARGIN * (high - low)
+    return np.array([low - margin * (high - low), high + margin * (high - low)]).reshape(2, -1, 2)
+
+
+def _with(task: Task, fit: Fit, pairs: np.ndarray) -> Fit:
+    bounds = bounds_of(task.view, pairs)
     if task.link is not log_variance:  # a column's other scale is a line like any other
         lone = (pairs[:, 1] == CONSTANT) & (task.view.source.columns.roles[pairs[:, 0]] == Role.OTHER)
-        margin[np.repeat(lone, 2)] = np.inf
-    terms = Terms(fit.terms.linear, pairs, np.array([low - margin, high + margin]).reshape(2, -1, 2))
+        bounds[0, lone], bounds[1, lone] = -np.inf, np.inf
+    terms = Terms(fit.terms.linear, pairs, bounds)
     return _fit(task, terms, np.concatenate([fit.prior, np.full(len(pairs), _weak_prior(task, fit))]), fit.mode)
 
 

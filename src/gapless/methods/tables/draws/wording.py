@@ -12,13 +12,14 @@ from gapless.methods.tables.draws.rows import CONSTANT, Columns
 from gapless.methods.tables.draws.variables import Role
 
 
-def describe(conditional: Conditional, donors: Donors | None, columns: Columns, names: Sequence[str]) -> str:
-    text = _family(conditional.own, columns, names)
-    for outcome in conditional.outcomes:
-        model = _hazard(outcome, columns, names) if isinstance(outcome, Hazard) else _family(outcome, columns, names)
-        text += f"; weighed by the model of {' and '.join(names[each] for each in outcome.columns)} ({model})"
-    if donors:
-        text += f"; then redrawn from the {'values' if donors.residuals is None else 'residuals'} of similar rows"
+def describe(model: Conditional | Donors, columns: Columns, names: Sequence[str]) -> str:
+    if isinstance(model, Donors):
+        given = "values" if model.style.by_value else "residuals"
+        return f"the {given} of similar rows, guided by a regression ({_family(model.guide, columns, names)})"
+    text = _family(model.own, columns, names)
+    for outcome in model.outcomes:
+        words = _hazard(outcome, columns, names) if isinstance(outcome, Hazard) else _family(outcome, columns, names)
+        text += f"; weighed by the model of {' and '.join(names[each] for each in outcome.columns)} ({words})"
     return text
 
 
@@ -41,7 +42,7 @@ def _family(family: Family, columns: Columns, names: Sequence[str]) -> str:
         text = "continuation-ratio" if variable.order or not variable.label else "nested logistic"
     if added := _added([*family.questions, *rest.regressions[:1]], columns, names):
         text += f" with {added}"
-    if isinstance(rest, Amount) and rest.variance:
+    if isinstance(rest, Amount) and rest.variance and rest.variance.added.any():
         text += f", variance by {_added([rest.variance], columns, names)}"
     if isinstance(rest, Amount) and rest.spread:
         text += ", variance by the row's other residuals"
@@ -50,7 +51,9 @@ def _family(family: Family, columns: Columns, names: Sequence[str]) -> str:
 
 def _added(regressions: Sequence[Regression], columns: Columns, names: Sequence[str]) -> str:
     terms = []
-    for first, second in (pair for each in regressions for pair in each.terms.pairs.tolist()):
+    for first, second in (
+        pair for each in regressions for pair in each.terms.pairs[each.added[len(each.terms.linear) :]].tolist()
+    ):
         factors = sorted(_feature(each, columns, names) for each in {first, second} - {CONSTANT})
         terms.append(f"{factors[0]}²" if first == second else " * ".join(factors))
     return ", ".join(dict.fromkeys(terms))

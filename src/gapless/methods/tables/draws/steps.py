@@ -1,0 +1,37 @@
+"""The order in which a sweep draws the gaps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Step:
+    """The gaps of one column, or those of them in rows that have or lack the columns derived from it."""
+
+    column: int
+    derived: tuple[int, ...] = ()
+    blind: bool = True  # to the derived columns: where they are gaps, they only echo this column's last draw
+
+    @property
+    def without(self) -> frozenset[int]:
+        return frozenset(self.derived if self.blind else ())
+
+    def gaps(self, missing: np.ndarray) -> np.ndarray:
+        if not self.derived:
+            return missing[self.column]
+        return missing[self.column] & (missing[list(self.derived)].any(0) == self.blind)
+
+
+def steps_for(missing: np.ndarray, relations: Sequence[tuple[int, ...]]) -> list[Step]:
+    """A rule's inputs come first and its derived column next, so that all other columns see them consistent."""
+    derived: dict[int, tuple[int, ...]] = {}
+    for result, *inputs in relations:
+        derived |= {column: (*derived.get(column, ()), result) for column in inputs}
+    results = {relation[0] for relation in relations}
+    order = sorted(
+        range(len(missing)), key=lambda column: (column not in derived, (column in results) == (column in derived))
+    )
+    steps = [Step(column, derived.get(column, ()), blind) for column in order for blind in (True, False)]
+    return [step for step in steps if (step.blind or step.derived) and step.gaps(missing).any()]
