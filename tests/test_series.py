@@ -302,12 +302,13 @@ def test_counts_with_zeros_get_no_logarithm():
     assert not method.view.scales
 
 
-def test_a_column_that_whole_groups_lack_is_filled_as_without_groups():
+def test_a_column_that_whole_groups_lack_gets_one_fill_a_group_from_single_rows():
     truth = pupils(80, 4)
     truth["grant"] = np.random.default_rng(5).normal(100, 20, 80).round(1).repeat(4)
     gaps = holed(truth, ["y"]).assign(grant=truth.grant.mask(truth.school_id % 5 == 0))
     grouped, alone = (Imputer(**options, **QUICK).fit_transform(gaps) for options in ({"group": "school_id"}, {}))
-    pd.testing.assert_series_equal(grouped.grant, alone.grant)
+    assert (grouped.groupby("school_id").grant.nunique() == 1).all()
+    np.testing.assert_allclose(grouped.grant, alone.groupby("school_id").grant.transform("mean"), atol=0.11)
     assert error(grouped, truth, gaps, "y") < 0.85 * error(alone, truth, gaps, "y")
 
 

@@ -22,6 +22,7 @@ LONG_SERIES = 8_000  # rows, from which the network learns the curves within a r
 WORTH_ITS_TIME = 0.01, 0.05  # of a column's squared error, for the model of single rows: in a short table, and a long
 LEAST_GAIN = 0.03, 0.1  # of the loss, for a time and groups to be of use: on average, or in one column
 LUCK = 2  # over the number of held-out runs: the share that a further weight can save by chance
+FEWEST_REPEATS = 20  # of a value from a row to the next, with never a change, before it is taken to be the group's
 SURE = 2  # standard errors
 LATE_SHARE = 0.15  # of the rows: the latest, which stand in for times to come
 MANY_TIMES = 300  # distinct ones, from which a series is taken to go on
@@ -68,8 +69,16 @@ class Fitting:
         gains, mix = self._gains(weighed), weighed.mix
         state |= {"mix": mix, "gains": np.array(gains.mean() > LEAST_GAIN[0] or gains.max() > LEAST_GAIN[1])}
         state |= {"holed": np.isnan(self.piece.x).any(0), "span": self._span(weighed.late)}
+        state["alike"] = self._alike()
         mixture = Mixture(self.view, state, weighed.rows, self.run)
         return self._judged(mixture, with_rows(self.view, guesses, weighed.alone), weighed.alone)
+
+    def _alike(self) -> np.ndarray:
+        """The columns that have one value for each group, so that a group's rows get one fill."""
+        x, line = self.own[0].x, self.piece.line
+        changes = np.diff(x, axis=0)[~line.first[1:]]
+        same = ((changes == 0).sum(0) >= FEWEST_REPEATS) & ~(np.abs(changes) > 0).any(0)
+        return self.view.columns[same & lacked_by_stretch(np.isnan(x), line) & (not self.view.placing.past_only)]
 
     def _gains(self, weighed: Weighed) -> np.ndarray:
         """The share of each column's loss that the time and groups save."""
@@ -101,7 +110,7 @@ class Fitting:
         return Weighed(mixes, errors, rows, alone, late)
 
     def _idle(self, errors: Errors, mix: np.ndarray) -> np.ndarray:
-        """The columns that are filled as if there were no time and no groups: those that lose by them, and those whose
+        """The columns that the model of single rows fills by itself: those that lose by them, and those whose
         gaps have no observed neighbour, unless they surely gain."""
         (saved, doubt), own = errors.saved(mix), self.own[0]
         lacked, loses = lacked_by_stretch(np.isnan(own.x), own.line), (saved < 0) & (errors.runs >= TELLING_RUNS)

@@ -62,7 +62,14 @@ class Mixture:
         x = view.back(piece, view.layout.collapse(self._mixed(piece, guesses)))
         decided = np.zeros(x.shape, bool)  # where the model of single rows has the only say, or outvotes on a label
         decided[:, view.columns] = (weights[ROWS] == 1) | view.layout.categorical & (weights[ROWS] > 0.5)
-        return by_rows(self.rows, np.where(decided & ~np.isnan(alone) | np.isnan(x), alone, x), piece.core)
+        x = by_rows(self.rows, np.where(decided & ~np.isnan(alone) | np.isnan(x), alone, x), piece.core)
+        for column in self.state["alike"].tolist():
+            gaps, pool = (
+                np.isnan(piece.x[:, column]),
+                piece.line.modes if view.whole.levels[column] else piece.line.means,
+            )
+            x[gaps, column] = pool(x[:, [column]])[gaps, 0]
+        return x
 
     def assess(self, piece: Piece) -> list[np.ndarray]:
         guesses, alone = self._guesses(piece)
