@@ -9,6 +9,7 @@ This is substantive-model-compatible imputation (Bartlett et al. 2015), with the
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -107,6 +108,9 @@ def fresh(family: Family, view: View, rng: np.random.Generator) -> np.ndarray:
 
 def pick(values: np.ndarray, log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One of the values along the last axis, in proportion to its weight."""
-    running = np.exp(log_weights - log_weights.max(-1, keepdims=True)).cumsum(-1)
-    chosen = (running < rng.random((*values.shape[:-1], 1)) * running[..., -1:]).sum(-1, keepdims=True)
-    return np.take_along_axis(values, chosen, -1)[..., 0]
+    running = np.moveaxis(log_weights, -1, 0).copy()  # NumPy is slow along a short last axis
+    np.exp(running - running.max(0), out=running)
+    for before, after in pairwise(running):
+        after += before
+    chosen = (running < rng.random(values.shape[:-1]) * running[-1]).sum(0)
+    return np.take_along_axis(values, chosen[..., None], -1)[..., 0]

@@ -13,7 +13,7 @@ import numpy as np
 from gapless.methods.tables.draws.amounts import Amount
 from gapless.methods.tables.draws.conditionals import fresh, pick
 from gapless.methods.tables.draws.families import Family
-from gapless.methods.tables.draws.forest import Forest
+from gapless.methods.tables.draws.forest import Forest, sorting
 from gapless.methods.tables.draws.rows import Columns, Rows, View
 from gapless.methods.tables.draws.variables import Role, Variable
 
@@ -59,7 +59,7 @@ class Donors:
         forest = Forest.grow(np.ascontiguousarray(x[:, held:]), targets[:, held:], _odds(x, targets), rng)
         leaves = forest.leaves(x).astype(np.int32)
         starts = np.r_[0, np.bincount(leaves.ravel(), minlength=len(forest.child)).cumsum()]
-        members, margin = np.argsort(leaves.ravel(), kind="stable") % len(values), MARGIN * np.ptp(x[0])
+        members, margin = sorting(leaves.ravel()) % len(values), MARGIN * np.ptp(x[0])
         reach, chances = (x[0].min() - margin, x[0].max() + margin), guide.log_chance(view, values[None, :, None])
         return cls(guide, features, forest, leaves, members, starts, reach, values, residuals, chances[0, :, 0])
 

@@ -37,16 +37,26 @@ class Forest:
         levels, made, gains = list[tuple[np.ndarray, ...]](), 0, np.zeros(len(x))
         while len(sizes):
             learnt = odds / odds.sum() + LEARNING * gains / (gains.sum() + 1e-12)
-            feature, threshold, right, gain = _splits(x, row, y, sizes, learnt, rng)
-            gains += np.bincount(feature, gain * (sizes >= TELLING), len(x))
-            split = np.isfinite(threshold) & (len(levels) < DEEPEST)
+            picks, places = rng.random((TRIED, len(sizes))), rng.random((TRIED, len(sizes)), np.float32)
+            feature, threshold, large = (
+                np.zeros(len(sizes), int),
+                np.full(len(sizes), np.inf),
+                sizes >= 2 * SMALLEST_LEAF,
+            )
+            inside = np.repeat(large, sizes)
+            row, y, sizes = row[inside], y[inside], sizes[large]
+            tried = np.searchsorted(learnt.cumsum()[:-1], picks[:, large] * learnt.sum())
+            feature[large], cuts, right, gain = _splits(x, row, y, sizes, tried, places[:, large])
+            gains += np.bincount(feature[large], gain * (sizes >= TELLING), len(x))
+            threshold[large] = cuts if len(levels) < DEEPEST else np.inf
+            split = np.isfinite(threshold)
             first = 2 * (split.cumsum() - 1)
-            child = made + np.where(split, len(sizes) + first, np.arange(len(sizes)))
-            levels.append((feature, np.where(split, threshold, np.inf), child))
-            made += len(sizes)
-            going = np.flatnonzero(np.repeat(split, sizes))
-            node = (np.repeat(first, sizes) + right)[going]
-            going = going[np.argsort(node, kind="stable")]
+            child = made + np.where(split, len(split) + first, np.arange(len(split)))
+            levels.append((feature, threshold.astype(np.float32), child))
+            made += len(split)
+            going = np.flatnonzero(np.repeat(split[large], sizes))
+            node = (np.repeat(first[large], sizes) + right)[going]
+            going = going[sorting(node)]
             row, y, sizes = row[going], y[going], np.bincount(node)
         feature, threshold, child = map(np.concatenate, zip(*levels, strict=True))
         return cls(trees, feature, threshold, child)
@@ -65,15 +75,24 @@ class Forest:
         return found.reshape(self.trees, count)
 
 
+def sorting(nodes: np.ndarray) -> np.ndarray:
+    """The stable order. NumPy sorts small integer types by radix, which is several times faster."""
+    return np.argsort(nodes.astype(np.min_scalar_type(nodes.max(initial=0))), kind="stable")
+
+
 def _splits(
-    x: np.ndarray, row: np.ndarray, y: np.ndarray, sizes: np.ndarray, odds: np.ndarray, rng: np.random.Generator
+    x: np.ndarray, row: np.ndarray, y: np.ndarray, sizes: np.ndarray, tried: np.ndarray, places: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """Each node's best of a few random cuts (at infinity if none is allowed), which rows go right, and its gain."""
+    """Each node's best cut (at infinity if none is allowed), which rows go right, and its gain.
+
+    The cuts are in the features `tried`, at these `places` between the node's least and highest value.
+    """
     starts, nodes = sizes.cumsum() - sizes, np.arange(len(sizes))
-    tried = np.searchsorted(odds.cumsum()[:-1], rng.random((TRIED, len(sizes))) * odds.sum())
-    values = x.take(np.repeat(tried * x.shape[1], sizes, 1) + row)
+    values = np.empty((TRIED, len(row)), x.dtype)
+    for features, each in zip(tried, values, strict=True):  # one at a time, the indices stay in the cache
+        x.take(np.repeat(features * x.shape[1], sizes) + row, out=each, mode="wrap")
     low, high = np.minimum.reduceat(values, starts, 1), np.maximum.reduceat(values, starts, 1)
-    cuts = low + (high - low) * rng.random(low.shape, np.float32)
+    cuts = low + (high - low) * places
     right = values > np.repeat(cuts, sizes, 1)
     centred = y - np.repeat((np.add.reduceat(y, starts) / sizes).astype(np.float32), sizes)
     count = np.add.reduceat(right, starts, 1, dtype=np.float32)
@@ -82,4 +101,5 @@ def _splits(
     gain = allowed * (gain + EVENNESS * np.minimum(count, sizes - count) / sizes)
     best = gain.argmax(0)
     threshold = np.where(gain[best, nodes] > 0, cuts[best, nodes], np.inf)
-    return tried[best, nodes], threshold, right[np.repeat(best, sizes), np.arange(len(row))], gain[best, nodes] * sizes
+    sides = right.take(np.repeat(best * len(row), sizes) + np.arange(len(row)))
+    return tried[best, nodes], threshold, sides, gain[best, nodes] * sizes
