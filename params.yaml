@@ -53,6 +53,7 @@ dae:
   decoder_share: 0.5
   latent: 96
   sigma: 0.7
+  noise_top: 1.0
   epochs: 6
   batch: 100
   rate: 0.01
@@ -61,16 +62,13 @@ wae:
   decoder_share: 0.5
   latent: 96
   sigma: 0.7
+  noise_top: 0.75
   penalty: 0.3
   epochs: 6
   batch: 100
   rate: 0.01
-dynamics:
-  step: 1.0     # the paper's is 0.001
-  start: noise  # as in the paper
-  noise_top: 0.75
-  tolerance: 0.002
-  horizon: 100
+# The paper starts from noise too, and its step is 0.001.
+dynamics: {step: 1.0, start: noise, tolerance: 0.002, horizon: 100}
 ce: {width: 16, hole_rate: 0.2, epochs: 7, batch: 64, rate: 0.015}
 unet:
   width: 24

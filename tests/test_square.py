@@ -11,7 +11,7 @@ from gapless.base.run import Run, generator
 from gapless.experiments.square.adapt import adapted
 from gapless.experiments.square.fill import FRAMES, SHOWN, fill_by_ascent
 from gapless.experiments.square.train import train
-from gapless.methods.dynamics.latent import _follow, _telling_paths
+from gapless.methods.dynamics.latent import _telling_paths
 from gapless.missingness.images import hide_pixels
 from gapless.nets.optimiser import orthogonalise
 from tests.conftest import ENVIRONMENT
@@ -28,9 +28,9 @@ def test_a_masked_network_adapts_to_another_hole_and_only_then(digits):
 
 
 def test_the_fills_shown_are_from_the_start_shown(digits):
-    model = train("wae", digits[0][:100], Run(), {"width": 2, "decoder_share": 0.5, "epochs": 1})
+    model = train("wae", digits[0][:100], Run(), {"width": 2, "decoder_share": 0.5, "noise_top": 0.5, "epochs": 1})
     holed = hide_pixels(digits[0][100:130], "square", 0.2, generator(0))
-    dynamics = {"start": "noise", "noise_top": 0.5, "horizon": FRAMES[2], "tolerance": 0}
+    dynamics = {"start": "noise", "horizon": FRAMES[2], "tolerance": 0}
     parts = fill_by_ascent(model, {"test": holed}, dynamics)
     noise = parts["noise-start"][np.isnan(holed)]
     assert (noise.min(), noise.mean(), noise.max()) == pytest.approx((0, 0.25, 0.5), abs=0.01)
@@ -46,9 +46,9 @@ def test_figure_1_finds_each_kind_of_path_in_a_field_that_has_them():
     def class_at(points):
         return np.digitize(points[:, 0], [0, 2])
 
-    paths, kinds = _telling_paths(_follow(step, np.c_[[-1, -0.1, 0.1, 2.5], np.zeros(4)]), class_at)
+    paths, kinds = _telling_paths(np.c_[[-1, -0.26, 0.1, 2.5], np.zeros(4)], step, class_at)
     assert kinds == ["class", "class", "nudged", "nudged", "missed"]
-    np.testing.assert_allclose(paths[:, 0, 0], [-0.1, 2.5, -0.1, 0.1, 0.1])
+    np.testing.assert_allclose(paths[:, 0, 0], [-0.26, 2.5, -0.08, 0.01, 0.1])
     np.testing.assert_allclose(paths[:, -1, 0], [-2, 3, -2, 3, 3], atol=0.1)
 
 

@@ -109,6 +109,9 @@ def _image_figures(section: Section, params: Params) -> Iterator[Figure]:
     }
     grid = figures.image_grid({"original": truth, "start": square("dae", f"{start}-start")[:SHOWN], **fills})
     caption = f"Figure 2: the original, the start of dae and wae ({STARTS[start]}), and each method's fill."
+    tops = [params.sections.get(method, {}).get("noise_top", 1) for method in ("dae", "wae")]
+    if start == "noise" and tops[0] != tops[1]:
+        caption += f" For wae that noise is scaled by {tops[1] / tops[0]:.2g}."
     yield Figure(f"figure2-{name}", caption, grid)
     frames = {f"pass {count}": frame[:3] for count, frame in zip(FRAMES, square("dae", "steps"), strict=True)}
     yield Figure(
@@ -162,7 +165,7 @@ def _latent_figures(name: str) -> Iterator[Figure]:
     caption = "Figure 1: a VAE's latent vector field, and paths to where they end (lettered stars). " + (
         f"Paths {' and '.join(letters['nudged'])} start close together and end at different classes (the paper's 1b). "
         if letters["nudged"]
-        else "No two close starts ended at different classes (the paper's 1b). "
+        else "All paths tried end at one class, so none shows the paper's 1b. "
     )
     caption += (
         f"Path {letters['missed'][0]} all but stops within one class, and then runs on to another (the paper's 1c)."

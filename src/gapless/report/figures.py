@@ -137,7 +137,7 @@ def latent_field(latent: Mapping[str, np.ndarray], classes: Sequence[str]) -> by
         axes.annotate(
             ascii_letters[number % 52],
             path[-1],
-            xytext=(7 + 8 * (kinds[number] != "class"), 5),
+            xytext=(7 + 9 * (np.linalg.norm(latent["paths"][:number, -1] - path[-1], axis=1) < 0.2).sum(), 5),
             textcoords="offset points",
             weight="bold",
         )

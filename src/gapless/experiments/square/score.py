@@ -41,7 +41,8 @@ def square_boards(
     ascents = {f"{name} from {each}": parts[name][f"from-{each}"] for each in starts for name in AUTOENCODERS}
     rows = fills | {name: filled for name, filled in ascents.items() if not name.endswith(start)}
     yield board("table1", images.mse, rows)
-    yield board("starts", images.mse, ascents | {f"{each} start": parts["dae"][f"{each}-start"] for each in starts})
+    first = {"dae's noise" if each == "noise" else f"{each} start": parts["dae"][f"{each}-start"] for each in starts}
+    yield board("starts", images.mse, ascents | first)
     for shape in SHAPES:
         true = truth[: len(holed[shape])]
         gaps = np.isnan(holed[shape]) & ~np.isnan(true)

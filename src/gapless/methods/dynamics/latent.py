@@ -17,10 +17,11 @@ from gapless.nets.training import Schedule, in_batches, train
 STARTS = 150  # training images whose paths are followed
 MOST_STEPS = 300
 REST = 1e-3  # a path has reached its attractor when its step is shorter than this; the codes have unit variance
-CLOSE = 0.3  # two starts at most so far apart count as one start, slightly moved
+CLOSE = 0.1  # two starts at most so far apart count as one start, slightly moved
 PAUSE = 1 / 3  # a path has all but stopped if its step is this share, at most, of an earlier and of a later one
 DECODED_STEPS = (0, 1, 4, 16, 32, 64)  # of each path that is shown, besides its end
 GRID = 21
+OfPoints = Callable[[np.ndarray], np.ndarray]
 
 
 def latent_dynamics(
@@ -40,7 +41,7 @@ def latent_dynamics(
         nearest = np.linalg.norm(points[:, None] - codes, axis=2).argsort(1)[:, :15]
         return np.array([np.bincount(near).argmax() for near in labels[nearest]])
 
-    paths, kinds = _telling_paths(_follow(step, codes[:STARTS]), class_at)
+    paths, kinds = _telling_paths(codes[:STARTS], step, class_at)
     grid = np.stack(np.meshgrid(*np.linspace(codes.min(0), codes.max(0), GRID).T), 2).reshape(-1, 2)
     frames = paths[:, [*DECODED_STEPS, -1]]
     decoded = in_batches(net.decode, frames.reshape(-1, 2), run, "vae").reshape(*frames.shape[:2], *codec.shape)
@@ -48,7 +49,7 @@ def latent_dynamics(
     return field | {"paths": paths, "kinds": np.array(kinds), "decoded": decoded, "steps": np.array(DECODED_STEPS)}
 
 
-def _follow(step: Callable[[np.ndarray], np.ndarray], starts: np.ndarray) -> np.ndarray:
+def _follow(step: OfPoints, starts: np.ndarray) -> np.ndarray:
     """Paths (n, MOST_STEPS + 1, 2). One that has come to rest stays there."""
     path, moving = [starts], np.ones(len(starts), bool)
     for _ in range(MOST_STEPS):
@@ -59,19 +60,25 @@ def _follow(step: Callable[[np.ndarray], np.ndarray], starts: np.ndarray) -> np.
     return np.stack(path, 1)
 
 
-def _telling_paths(paths: np.ndarray, class_at: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, list[str]]:
+def _telling_paths(starts: np.ndarray, step: OfPoints, class_at: OfPoints) -> tuple[np.ndarray, list[str]]:
     """For each `class` at which paths end, a long one, from within it if possible; two `nudged` apart, that end at
     different classes; and one that `missed` an attractor. The last two kinds are left out if there is no such path."""
-    starts, ends = paths[:, 0], class_at(paths[:, -1])
+    paths = _follow(step, starts)
+    ends = class_at(paths[:, -1])
     rank = np.linalg.norm(paths[:, -1] - starts, axis=1) * np.where(class_at(starts) == ends, 1, -1)
-    shown = [(np.where(ends == end, rank, -np.inf).argmax(), "class") for end in np.unique(ends)]
-    apart = np.where(ends[:, None] != ends, np.linalg.norm(starts[:, None] - starts, axis=2), np.inf)
-    if apart.min() <= CLOSE:
-        shown += [(number, "nudged") for number in divmod(apart.argmin(), len(apart))]
+    shown = [(paths[np.where(ends == end, rank, -np.inf).argmax()], "class") for end in np.unique(ends)]
+    if len(shown) > 1:
+        apart = np.where(ends[:, None] != ends, np.linalg.norm(starts[:, None] - starts, axis=2), np.inf)
+        pair = paths[list(divmod(apart.argmin(), len(apart)))]
+        while np.linalg.norm(pair[0, 0] - pair[1, 0]) > CLOSE:  # bisect, towards the watershed between them
+            middle = _follow(step, pair[:, 0].mean(0, keepdims=True))[0]
+            own, first = class_at(np.stack([middle[-1], pair[0, -1]]))
+            pair[int(own != first)] = middle
+        shown += [(path, "nudged") for path in pair]
     depth, pause = _pauses(paths)
     if (missed := (depth < PAUSE) & (class_at(paths[np.arange(len(paths)), pause]) != ends)).any():
-        shown.append((np.where(missed, depth, np.inf).argmin(), "missed"))
-    return paths[[number for number, _ in shown]], [kind for _, kind in shown]
+        shown.append((paths[np.where(missed, depth, np.inf).argmin()], "missed"))
+    return np.array([path for path, _ in shown]), [kind for _, kind in shown]
 
 
 def _pauses(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,6 +93,8 @@ def _train_vae(x: np.ndarray, shape: tuple[int, int, int], width: int, epochs: f
     with seeded(run, "vae") as device:
         net = ConvAutoEncoder(shape, width, math.ceil(width / 2), latent=2, moments=2).to(device)
         pixels = torch.as_tensor(x, device=device)
+        # From grey, a narrow decoder learns only to darken, and its digits stay dim.
+        torch.nn.init.constant_(net.last.bias, float(pixels.mean().logit(1e-3)))
 
         def loss(rows: Tensor) -> Tensor:
             mean, log_variance = net.encode(pixels[rows]).chunk(2, 1)
@@ -94,5 +103,5 @@ def _train_vae(x: np.ndarray, shape: tuple[int, int, int], width: int, epochs: f
             with torch.autocast(device.type, enabled=False):
                 return (F.binary_cross_entropy(decoded, pixels[rows], reduction="sum") + divergence) / len(rows)
 
-        train(net, loss, len(x), Schedule(epochs, 64, 0.004), run, "vae")
+        train(net, loss, len(x), Schedule(epochs, 64, 0.012), run, "vae")
     return net

@@ -29,7 +29,6 @@ Start = Literal["noise", "mean", "knn"]
 
 class Dynamics(Solver):
     start: Start = "knn"
-    noise_top: PositiveFloat = 1.0  # the `noise` start is uniform between 0 and this
 
 
 class AutoEncoderSettings(Dynamics, Training):
@@ -37,6 +36,7 @@ class AutoEncoderSettings(Dynamics, Training):
     decoder_share: PositiveFloat = 1.0  # its width over the encoder's, for images; it is nine tenths of the work at 1
     latent: PositiveInt = 32
     sigma: NonNegativeFloat = 0.55  # of the Gaussian noise on the training inputs
+    noise_top: PositiveFloat = 1.0  # the `noise` start is uniform between 0 and this
     batch: PositiveInt = 100
 
 
