@@ -24,8 +24,8 @@ lint: .venv/ready
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 
-full: .venv/ready  ## the pipeline on the whole data sets, into docs/results/full
-	"$(BIN)/python" -m benchmarks.full
+full: .venv/ready  ## the pipeline on the whole data sets, into docs/results/full; ONLY=autoencoders for dae and wae alone
+	"$(BIN)/python" -m benchmarks.full $(ONLY)
 
 targets: .venv/ready  ## full-MNIST results under other settings than the pipeline's
 	"$(BIN)/python" -m benchmarks.targets

@@ -1,10 +1,11 @@
 # What `make full` changes in params.yaml.
 scale: full
-dae.epochs: 5
-wae.epochs: 5
-wae.sigma: 0.6
+dae.epochs: 8
+wae.epochs: 8
+wae.decoder_share: 0.75
 ce.width: 24
 ce.epochs: 3
+ce.rate: 0.006
 unet.width: 32
 unet.depth: 2
 unet.denoise: 0.12

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.results_page import write_page
 from gapless import Imputer, MindClassifier
 from gapless.base.run import generator
 from gapless.experiments.vision import load_full
@@ -55,3 +56,5 @@ if __name__ == "__main__":
             done[name] = round(measure(), 5)
             RESULTS.write_text(json.dumps(done, indent=2) + "\n")
             print(f"{name}: {done[name]}", flush=True)
+    if ROWS.keys() <= json.loads(RESULTS.read_text()).keys():
+        write_page()
