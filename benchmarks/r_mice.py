@@ -53,9 +53,15 @@ def mice(tables: Sequence[pd.DataFrame], copies: int, method: str = "default") -
         command = ["Rscript", str(script), method, str(copies), *map(str, paths)]
         seconds = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
         return [
-            Drawn([_decoded(each, table) for each in np.split(pd.read_csv(path).to_numpy(float), copies)], float(spent))
-            for table, path, spent in zip(typed, paths, seconds, strict=True)
+            Drawn(_read(path, copies, table, given), float(spent))
+            for table, given, path, spent in zip(typed, tables, paths, seconds, strict=True)
         ]
+
+
+def _read(path: Path, copies: int, typed: pd.DataFrame, given: pd.DataFrame) -> list[pd.DataFrame]:
+    """True and False come back as they were, so that an analysis can multiply by them."""
+    flags = dict.fromkeys(given.select_dtypes(bool), bool)
+    return [_decoded(each, typed).astype(flags) for each in np.split(pd.read_csv(path).to_numpy(float), copies)]
 
 
 def _coded(table: pd.DataFrame) -> pd.DataFrame:

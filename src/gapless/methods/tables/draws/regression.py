@@ -120,10 +120,10 @@ class Regression:
         """To the constant. Noise in the slopes would make rare events commoner, which the true posterior does not."""
         eta, moved, counted = combine(mode, x), combine(noise, x), 1 if weights is None else weights
         before, weight = self.link(eta, y.astype(np.float32))
-        weight = weight * counted
+        weight = np.multiply(weight, counted)
         moved -= (moved * weight).sum(1, keepdims=True) / (weight.sum(1, keepdims=True) + 1e-6)
         after, steeper = self.link(eta + moved, y.astype(np.float32))
-        return ((after - before) * counted).sum(1) / ((steeper * counted + weight).sum(1) / 2 + 1e-6)
+        return ((after - before) * counted).sum(1) / (np.sum(steeper * counted + weight, 1) / 2 + 1e-6)
 
     def redraw_normal(
         self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, freedom: np.ndarray, rng: np.random.Generator
