@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,7 @@ def _cells(work: Work, rows: int) -> list[str]:
 
 def _one_row(table: pd.DataFrame) -> str:
     imputer, holed = Imputer().fit(table), table[table.isna().any(axis=1)]
-    seconds = [timed(lambda k=k: imputer.transform(holed.iloc[k : k + 1]))[0] for k in range(SINGLE_ROWS)]
+    seconds = [timed(partial(imputer.transform, holed.iloc[k : k + 1]))[0] for k in range(SINGLE_ROWS)]
     return f"{1000 * np.median(seconds):.1f} ms"
 
 

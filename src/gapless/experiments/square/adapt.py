@@ -15,9 +15,10 @@ ADAPTING_EFFORT, ADAPTING_RATE = 0.1, 0.3
 
 def adapted(model: Model, images: np.ndarray, rate: float) -> Model:
     """A masked network after brief practice on holes of this rate, unless it was trained on those."""
-    settings, size = model.method.settings, images.shape[1:3]
-    if not rate or square_side(*size, rate) == square_side(*size, settings.hole_rate):
+    settings, (height, width) = model.method.settings, images.shape[1:3]
+    if not rate or square_side(height, width, rate) == square_side(height, width, settings.hole_rate):
         return model
+    codec: Any = model.codec
     method: Any = model.method.with_run(replace(model.method.run, effort=ADAPTING_EFFORT * model.method.run.effort))
     method.settings = settings.model_copy(update={"hole_rate": rate, "rate": settings.rate * ADAPTING_RATE})
-    return replace(model, method=method.trained_on(model.codec.encode(images)))
+    return replace(model, method=method.trained_on(codec.encode(images)))

@@ -113,7 +113,8 @@ def _best_gaussian(
 
 def _extras(parts: Parts, count: int, run: Run, rng: np.random.Generator) -> State:
     """So many trees for each column, the kernel regression and the clusters, as far as the table is small enough."""
-    layout, x, extras = parts.layout, parts.observed, {}
+    layout, x = parts.layout, parts.observed
+    extras: State = {}
     cells = len(x) * len(layout.owner)
     if x.shape[1] > EXTRA_COLUMNS or run.effort < 0.1:
         return {}
