@@ -94,6 +94,7 @@ def _train_vae(x: np.ndarray, shape: tuple[int, int, int], width: int, epochs: f
         net = ConvAutoEncoder(shape, width, math.ceil(width / 2), latent=2, moments=2).to(device)
         pixels = torch.as_tensor(x, device=device)
         # From grey, a narrow decoder learns only to darken, and its digits stay dim.
+        assert net.last.bias is not None
         torch.nn.init.constant_(net.last.bias, float(pixels.mean().logit(1e-3)))
 
         def loss(rows: Tensor) -> Tensor:
