@@ -1,9 +1,11 @@
-"""MissForest, set up as it does best."""
+"""The usual tools for tables, each set up as it does best."""
 
 import os
+import warnings
 
 import numpy as np
 import pandas as pd
+from miceforest import ImputationKernel
 
 from gapless.base.run import Run
 from gapless.codecs.layout import Layout
@@ -27,3 +29,19 @@ def missforest(holed: pd.DataFrame) -> pd.DataFrame:
             for (name, column), values in zip(table.items(), method.rows.T, strict=True)
         }
     )
+
+
+def miceforest(holed: pd.DataFrame) -> pd.DataFrame:
+    """Five iterations, without mean matching, which is how it fills best."""
+    constant = holed.columns[holed.nunique() < 2]
+    table = _categorical(holed.drop(columns=constant))
+    with warnings.catch_warnings(action="ignore"):
+        kernel = ImputationKernel(
+            table.set_axis([f"c{place}" for place in range(table.shape[1])], axis=1),
+            mean_match_candidates=0,
+            save_all_iterations_data=False,
+            random_state=0,
+        )
+        kernel.mice(5)
+    filled = kernel.complete_data().set_axis(table.columns, axis=1)
+    return pd.concat([filled, holed[constant].ffill().bfill()], axis=1)[holed.columns].astype(holed.dtypes)

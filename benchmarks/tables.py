@@ -1,4 +1,4 @@
-"""`auto` against MissForest, the most accurate of the usual tools, on a folder of CSV files."""
+"""`auto` against MissForest and miceforest, on a folder of CSV files."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,6 +16,7 @@ from gapless.scores.tables import error
 ENTRANTS: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "`auto`": lambda holed: Imputer().fit_transform(holed),
     "MissForest": rivals.missforest,
+    "miceforest": rivals.miceforest,
 }
 HEADER = ["Table", *(f"{name}: error, seconds" for name in ENTRANTS)]
 
