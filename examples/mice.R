@@ -14,7 +14,7 @@ data <- type.convert(cells, as.is = FALSE, na.strings = character())
 data[] <- lapply(data, function(column) if (is.logical(column)) factor(column) else column)
 names(data) <- paste0("x", seq_along(data))
 labels <- vapply(data, nlevels, 0)
-modelled <- labels != 1 & labels <= 50  # mice fails on a single label, and its multinomial model takes 50
+modelled <- labels != 1 & labels <= 50  # one label needs no model, and mice's multinomial one takes 50
 # Predictive mean matching for numbers and trees for labels: both fill only with values that occur.
 imputed <- mice::mice(data[modelled], m = 5, ignore = is_test, seed = as.integer(arguments[3]), printFlag = FALSE,
                       defaultMethod = c("pmm", "cart", "cart", "cart"))
