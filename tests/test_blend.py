@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from gapless import Imputer
 from gapless.base.run import Run
 from gapless.codecs.layout import Layout
 from gapless.methods.tables.blend import clusters, trees
@@ -102,3 +104,14 @@ def test_a_long_tables_fill_imports_neither_torch_nor_scikit_learn(tmp_path):
         "assert not {'torch', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_rough_line_on_a_logarithmic_scale_does_not_go_on():
+    """A total levels off with a count, and both are missing where they are high."""
+    rng = np.random.default_rng(0)
+    count = rng.gamma(2, 3, 600).round()
+    total = np.exp(2 + np.log1p(count) + rng.normal(0, 0.6, 600)).round()
+    table = pd.DataFrame({"count": count, "total": np.where(count > 12, np.nan, total)})
+    imputer = Imputer(effort=0.2).fit(table)
+    assert imputer.model_.method.layout.domains[1].scale.knee
+    assert imputer.transform(table)["total"].max() < 3 * total.max()

@@ -12,6 +12,7 @@ LINE_ROWS = 4_000
 HEAP = 0.3  # of the rows on a column's lowest value
 HEAP_REACH = 0.3  # errors; moving a fill so far adds 9% to its squared error at most
 STRAIGHT = 0.9  # a line that explains so much of a column, and does that nearly as well as the blend
+BENT_LINE = 0.2  # unexplained at most: on a logarithmic scale, a rough line that goes on is soon wrong many times over
 
 
 def fit_corrections(
@@ -28,7 +29,9 @@ def fit_corrections(
         lines = rows - (rows - gaussian.mean) @ gaussian.precision / gaussian.precision.diagonal()
         for j in np.flatnonzero(~layout.categorical & held.any(0)).tolist():
             plainly_straight = straightness[j] > STRAIGHT and straight[j] < 1 - STRAIGHT
-            edges[:, j] = _edges(lines[:, layout.starts[j]], np.isnan(x[:LINE_ROWS, j]), plainly_straight)
+            bent = j in layout.domains and layout.domains[j].scale.knee
+            if not bent or straight[j] < BENT_LINE:
+                edges[:, j] = _edges(lines[:, layout.starts[j]], np.isnan(x[:LINE_ROWS, j]), plainly_straight)
     ends = np.nan_to_num([np.fmin.reduce(x), np.fmax.reduce(x)])
     heaped = ((x == ends[0]).sum(0) >= (HEAP * (~np.isnan(x)).sum(0)).clip(EDGE_ROWS)) & ~layout.categorical
     heaps = np.where(heaped, ends[0], np.nan)
