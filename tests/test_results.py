@@ -1,7 +1,10 @@
 """The published figures of the full-scale run are those that were stored."""
 
+import itertools
 import json
 import re
+
+import pandas as pd
 
 from benchmarks.results_page import PAGE, RESULTS, renewed, tables
 from gapless.report.verdicts import PAPER_TABLE1
@@ -27,3 +30,9 @@ def test_the_readmes_full_scale_figures_are_the_stored_ones():
 
 def test_from_noise_the_auto_encoders_meet_the_papers_four_figures():
     assert all(FULL[name][method] <= paper[method] for name, paper in PAPER_TABLE1.items() for method in ("dae", "wae"))
+
+
+def test_auto_leads_the_published_study_under_each_mechanism():
+    for measure, mechanism in itertools.product(("error", "energy"), ("mcar", "mar", "mnar")):
+        table = pd.read_csv(ROOT / f"docs/results/tables/{measure}-{mechanism}-table.csv", index_col=0)
+        assert len(table) == 15 and table.loc["Mean rank"].astype(float).idxmin() == "auto"

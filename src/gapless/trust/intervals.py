@@ -14,6 +14,7 @@ from gapless.methods.base import HeldOut
 from gapless.model import Model
 
 POOLED_CELLS = 100  # a column's own quantile counts as much as the table's once it has so many held-out cells
+SPENT_CELLS = 5  # of a column's held-out ones, on fitting its weights and its doubt, which flatters the errors there
 SURE = 0.005  # no label's chance is taken to be nearer to 0 or 1 before it is calibrated
 PRIOR_CELLS = 10
 
@@ -54,6 +55,7 @@ def _reach(codec: FrameCodec, held: HeldOut, level: float) -> np.ndarray:
     everyone = np.hstack([*scores.values(), np.empty((2, 0))])
     if everyone.shape[1] < 1 / (1 - level) and not codec.layout.categorical.all():
         raise InputError(f"too few numbers are observed to calibrate {level:.0%} intervals on")
+    level += (1 - level) * SPENT_CELLS / (SPENT_CELLS + everyone.shape[1] / max(1, len(scores)))
     pooled = _conformal(everyone[0], everyone[1], level) if scores else 0.0
     reach = np.full(len(codec.modelled), pooled)
     for j, (own, weights) in scores.items():
