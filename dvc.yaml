@@ -158,21 +158,21 @@ stages:
       cmd: ${python} -m stages.train_annmind ${key}
       params: [seed, device, classifier]
       deps: [stages/train_annmind.py, *core, *image-codec, *classify, *predictions, *nets, *classifiers,
-        "data/benchmark/${key}/incomplete"]
+        "data/prepared/${key}", "data/benchmark/${key}/incomplete"]
       outs: ["data/results/${key}/annmind.npz"]
   train-annmind-table:
     foreach: ${tables}
     do:
       <<: *train-annmind
       deps: [stages/train_annmind.py, *core, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
-        "data/benchmark/${key}/incomplete"]
+        "data/prepared/${key}", "data/benchmark/${key}/incomplete"]
   train-classifiers:
     foreach: ${images}
     do: &train-classifiers
       cmd: ${python} -m stages.train_classifiers ${key}
       params: [seed, device, classifier, incomplete.images.methods]
       deps: [stages/train_classifiers.py, *core, *image-codec, *classify, *predictions, *nets, *classifiers,
-        "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete"]
+        "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete"]
       outs: ["data/results/${key}/classifiers.npz"]
   train-classifiers-table:
     foreach: ${tables}
@@ -180,7 +180,7 @@ stages:
       <<: *train-classifiers
       params: [seed, device, classifier, incomplete.tables.methods]
       deps: [stages/train_classifiers.py, *core, *table-codec, *places, *classify, *predictions, *nets, *classifiers,
-        "data/prepared/${key}", "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete"]
+        "data/benchmark/${key}/incomplete", "data/results/${key}/incomplete"]
   train-on-import:
     foreach: ${external}
     do:

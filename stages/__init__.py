@@ -8,6 +8,7 @@ from pathlib import Path
 
 # Under `dvc exp run --temp` or `--queue`, an editable install would give the workspace's source.
 sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
+gc.set_threshold(100_000)  # importing torch and pandas makes many objects, and no garbage
 
 
 def run(main: Callable[..., None]) -> None:
@@ -15,7 +16,6 @@ def run(main: Callable[..., None]) -> None:
     from gapless.base.errors import exit_status
     from gapless.project.params import Params
 
-    gc.set_threshold(100_000)  # importing torch and pandas makes many objects, and no garbage
     status = exit_status(lambda: main(Params.read(), *sys.argv[1:]), "gapless")
     sys.stdout.flush()
     os._exit(status)

@@ -1,4 +1,4 @@
-"""Train the classifier directly on incomplete input."""
+"""Train the classifier directly on incomplete input, and beside it those references that need no fill either."""
 
 from gapless.project import folders
 from gapless.project.params import Params
@@ -7,7 +7,9 @@ from stages import run
 
 
 def main(params: Params, dataset: str) -> None:
-    sources = {"annmind": folders.benchmark(dataset, "incomplete")}
+    holed = folders.benchmark(dataset, "incomplete")
+    sources = {"annmind": holed, "complete": folders.prepared(dataset), "listwise": holed}
+    sources |= {"boosting": holed} if dataset in params.tables else {}
     write_predictions(dataset, folders.result_file(dataset, "annmind"), sources, params)
 
 

@@ -1,4 +1,4 @@
-"""Train what ANN-MIND is set against: the same network on complete, listwise and filled data."""
+"""Train what ANN-MIND is set against: the same network after each fill."""
 
 from gapless.project import folders
 from gapless.project.params import BASELINES, Params
@@ -7,11 +7,8 @@ from stages import run
 
 
 def main(params: Params, dataset: str) -> None:
-    holed = folders.benchmark(dataset, "incomplete")
-    sources = {"complete": folders.prepared(dataset), "listwise": holed}
-    ours = [*BASELINES, *params.experiment(dataset).methods]
-    sources |= {method: folders.fills(dataset, "incomplete", method) for method in ours}
-    sources |= {"boosting": holed} if dataset in params.tables else {}
+    methods = [*BASELINES, *params.experiment(dataset).methods]
+    sources = {method: folders.fills(dataset, "incomplete", method) for method in methods}
     write_predictions(dataset, folders.result_file(dataset, "classifiers"), sources, params)
 
 

@@ -2,14 +2,25 @@
 
 import math
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gapless.nets.training import as_images, as_rows, channels_last
 
+CACHE_LINE = 16  # floats
+
+
+class _Norm(nn.BatchNorm2d):
+    def forward(self, x: Tensor) -> Tensor:
+        """Channels last, a CPU's threads would add a narrow layer's statistics up in one cache line, and take turns."""
+        if self.training and x.is_cpu and self.num_features < CACHE_LINE:
+            return super().forward(x.contiguous()).contiguous(memory_format=torch.channels_last)
+        return super().forward(x)
+
 
 def _normed(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
-    return [layer, nn.BatchNorm2d(layer.out_channels), nn.ReLU(True)]
+    return [layer, _Norm(layer.out_channels), nn.ReLU(True)]
 
 
 class ConvAutoEncoder(nn.Module):
@@ -43,7 +54,15 @@ class ConvAutoEncoder(nn.Module):
 
     def decode(self, codes: Tensor) -> Tensor:
         features = self.decoder(as_images(F.relu(self.expand(codes)), self.seed_shape))
-        return as_rows(self.last(features)[:, :, : self.shape[0], : self.shape[1]]).float().sigmoid()
+        return as_rows(self._pixels(features)[:, :, : self.shape[0], : self.shape[1]]).float().sigmoid()
+
+    def _pixels(self, features: Tensor) -> Tensor:
+        """The last layer. A CPU's kernels work on many outputs at once, so a single one is summed from each input's."""
+        if self.last.out_channels > 1 or not features.is_cpu:
+            return self.last(features)
+        assert self.last.bias is not None
+        each = F.conv2d(features, self.last.weight.transpose(0, 1), padding=2, groups=self.last.in_channels)
+        return each.sum(1, keepdim=True, dtype=torch.float32) + self.last.bias
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.decode(self.encode(rows))

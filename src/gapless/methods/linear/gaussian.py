@@ -2,7 +2,7 @@
 
 Row j of the precision matrix P is column j's regression on the rest, with coefficients
 -P[j] / P[j, j]. Chaining these over a row's gaps J converges to the solution of one linear
-system, P[J, J] x[J] = -P[J, O] x[O], which is solved directly.
+system, P[J, J] x[J] = -P[J, O] x[O].
 """
 
 from collections.abc import Mapping
@@ -12,12 +12,14 @@ from functools import cached_property
 import numpy as np
 
 from gapless.base.progress import progress
-from gapless.base.threads import slices, thread_map
 from gapless.codecs.layout import Layout, observed_mean
 from gapless.methods.linear.factors import Factors, fit_factors
+from gapless.methods.linear.systems import inverse_diagonals, solve_rows, summed_inverses
 
 WIDEST_FULL = 1_500  # one-hot columns; a wider table gets a factor model
 ROUND_BUDGET = 2e9  # operations for the conditional covariances of one round; beyond it, rows are sampled
+# Where a row's system is iterated: how far a gap may stay from its regression, in that one's standard deviations.
+TOLERANCE, EM_TOLERANCE = 0.001, 0.03
 
 
 @dataclass(frozen=True)
@@ -29,31 +31,27 @@ class Gaussian:
     def precision(self) -> np.ndarray:
         return np.linalg.inv(self.covariance)
 
-    def fill(self, x: np.ndarray) -> np.ndarray:
+    def fill(self, x: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
         """Conditional means, by whichever of a row's systems is smaller: that of its gaps, or of its other columns."""
         missing = np.isnan(x)
         centred, sparse = np.where(missing, 0, x - self.mean), missing.mean(1, keepdims=True) > 0.5
-        shift = -_solve(self.precision, missing & ~sparse, centred @ self.precision)
+        shift = -solve_rows(self.precision, missing & ~sparse, centred @ self.precision, tolerance)
         if len(rows := np.flatnonzero(sparse)):
-            shift[rows] = _solve(self.covariance, ~missing[rows], centred[rows]) @ self.covariance
+            shift[rows] = solve_rows(self.covariance, ~missing[rows], centred[rows]) @ self.covariance
         return np.where(missing, self.mean + shift, x)
 
     def gap_covariance(self, missing: np.ndarray) -> np.ndarray:
         """The mean over rows of the gaps' conditional covariance."""
         sparse = missing.mean(1) > 0.5
-        total = _summed_inverses(self.precision, missing[~sparse])
+        total = summed_inverses(self.precision, missing[~sparse])
         if sparse.any():
-            explained = self.covariance @ _summed_inverses(self.covariance, ~missing[sparse]) @ self.covariance
+            explained = self.covariance @ summed_inverses(self.covariance, ~missing[sparse]) @ self.covariance
             total += sparse.sum() * self.covariance - explained
         return total / len(missing)
 
     def variances(self, missing: np.ndarray) -> np.ndarray:
         """Each gap's variance given its row's observed cells: the diagonal of P[J, J]^-1."""
-        variances = np.zeros(missing.shape)
-        for rows, columns in batches_alike(missing):
-            blocks = self.precision.take(_cells(columns, len(self.precision)))
-            variances[rows[:, None], columns] = np.linalg.inv(blocks).diagonal(0, 1, 2)
-        return variances
+        return inverse_diagonals(self.precision, missing)
 
 
 def fit_linear(
@@ -107,7 +105,7 @@ def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Genera
     system = np.minimum(missing.sum(1), (~missing).sum(1)).astype(float)
     affordable = max(100, int(ROUND_BUDGET / ((system**3).mean() + 100 * (system**2).mean() + 1)))
     for _ in progress(range(rounds if missing.any() else 0), "mice", show):
-        filled = model.fill(x)
+        filled = model.fill(x, EM_TOLERANCE)
         mean = filled.mean(0)
         filled -= mean
         unseen = model.gap_covariance(missing[rng.permutation(rows)[:affordable]])
@@ -125,43 +123,3 @@ def _pairwise_covariance(centred: np.ndarray, missing: np.ndarray) -> np.ndarray
     seen = (~missing).astype(np.float32)
     values, vectors = np.linalg.eigh(products / (seen.T @ seen).clip(1))
     return (vectors * np.maximum(values, max(0, -values[0]))) @ vectors.T
-
-
-def batches_alike(chosen: np.ndarray, most_rows: int = 2**18) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Rows with equally many chosen columns, as (rows, their columns), in batches of bounded size."""
-    sizes = chosen.sum(1)
-    batches = []
-    for size in np.unique(sizes[sizes > 0]):
-        rows = np.flatnonzero(sizes == size)
-        columns = np.nonzero(chosen[rows])[1].reshape(len(rows), size)
-        batches += [(rows[part], columns[part]) for part in slices(len(rows), min(most_rows, 2**18 // size**2))]
-    return batches
-
-
-def _cells(columns: np.ndarray, width: int) -> np.ndarray:
-    return columns[:, :, None] * width + columns[:, None, :]
-
-
-def _solve(matrix: np.ndarray, chosen: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Row by row, solve matrix[S, S] y[S] = targets[S] on the chosen columns S; y is 0 elsewhere."""
-
-    def solve(batch: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        rows, columns = batch
-        blocks = matrix.take(_cells(columns, len(matrix)))
-        return np.linalg.solve(blocks, targets[rows[:, None], columns][:, :, None])[:, :, 0]
-
-    solution, batches = np.zeros(targets.shape), batches_alike(chosen)
-    for (rows, columns), values in zip(batches, thread_map(solve, batches), strict=True):
-        solution[rows[:, None], columns] = values
-    return solution
-
-
-def _summed_inverses(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    def invert(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        cells = _cells(batch[1], len(matrix))
-        return cells.ravel(), np.linalg.inv(matrix.take(cells)).ravel()
-
-    total = np.zeros(matrix.size)
-    for cells, values in thread_map(invert, batches_alike(chosen)):
-        np.add.at(total, cells, values)
-    return total.reshape(matrix.shape)

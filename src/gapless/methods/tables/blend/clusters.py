@@ -13,7 +13,7 @@ import numpy as np
 
 from gapless.base.threads import thread_map
 from gapless.methods.base import State
-from gapless.methods.linear.gaussian import batches_alike
+from gapless.methods.linear.systems import batches_alike
 
 SIZES = (4, 8, 12)  # clusters in each mixture
 FREEDOM = 5  # low, so that an odd row takes no cluster for itself
