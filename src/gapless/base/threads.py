@@ -1,7 +1,10 @@
 """Spread NumPy work over the cores."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,22 +12,50 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_TAKEN_OVER = ContextVar("threads", default=0)  # from BLAS, by `single_blas`
+
+
+def _blas() -> ThreadpoolController:
+    return _libraries("scipy.linalg" in sys.modules)
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _libraries(with_scipy: bool) -> ThreadpoolController:
+    """Finding them takes milliseconds. It is done again once SciPy has brought a BLAS of its own."""
     return ThreadpoolController().select(user_api="blas")
+
+
+def _threads() -> int:
+    return _TAKEN_OVER.get() or min((library["num_threads"] for library in _blas().info()), default=1)
+
+
+def _limited() -> AbstractContextManager[Any]:
+    """A library that has one thread is left alone: another caller may have limited it, and will restore it."""
+    busy = [library["filepath"] for library in _blas().info() if library["num_threads"] > 1]
+    return _blas().select(filepath=busy).limit(limits=1)
+
+
+@contextmanager
+def single_blas() -> Iterator[None]:
+    """For many short calls of `thread_map`. After each product between them, BLAS's own threads would wait for
+    the next one by spinning, and so keep the cores."""
+    token = _TAKEN_OVER.set(_threads())
+    try:
+        with _limited():
+            yield
+    finally:
+        _TAKEN_OVER.reset(token)
 
 
 def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map`, in order, on the threads that BLAS would have used, so `OMP_NUM_THREADS` is obeyed."""
-    threads = min((library["num_threads"] for library in _blas().info()), default=1) if len(items) > 1 else 1
+    threads = _threads() if len(items) > 1 else 1
     if threads == 1:
         yield from map(work, items)
         return
     pool = ThreadPoolExecutor(threads)
     try:
-        with _blas().limit(limits=1):
+        with _limited():
             yield from pool.map(work, items)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for the work under way

@@ -41,9 +41,7 @@ def main(options: CompareOptions) -> None:
     with mapper(options.scheduler) as spread:
         dataset = _load(key, options)
         mechanism = options.mechanism or ("mcar" if dataset.roles else "localized")
-        usual = [
-            name for name in methods.names() if dataset.roles or name != "auto"
-        ]  # on images it is one of the others
+        usual = [name for name in methods.names() if dataset.roles or name != "auto"]  # for images, another's twin
         imputers = imputers or {name: Entrant(name) for name in fitting_methods(usual, dataset)}
         comparison = Comparison(imputers, [PredictorSettings()], options.run)
         result = compare(key, dataset, mechanism, options.rate, comparison, spread)

@@ -11,7 +11,7 @@ from gapless.base.tiling import Tiling
 from gapless.codecs.layout import Layout, too_wide
 from gapless.methods.base import Method, State
 from gapless.methods.linear.factors import Factors
-from gapless.methods.linear.gaussian import Gaussian, fit_linear, restore_linear, shared_linear
+from gapless.methods.linear.gaussian import FILL_TOLERANCE, Gaussian, fit_linear, restore_linear, shared_linear
 
 
 class MiceSettings(Settings):
@@ -40,11 +40,11 @@ class Mice(Method[MiceSettings]):
         return restore_linear(self.state)
 
     def fill(self, x: np.ndarray) -> np.ndarray:
-        filled = self._model.fill(self.layout.one_hot(x))
-        if self.layout.image:  # a pixel past black or white is held there, and the rest are solved again
-            held = np.isnan(x) & ((filled < 0) | (filled > 1))
-            filled = self._model.fill(np.where(held, filled.clip(0, 1), x))
-        return self.layout.collapse(filled)
+        if not (self.layout.image and isinstance(model := self._model, Gaussian)):
+            return self.layout.collapse(self._model.fill(self.layout.one_hot(x)))
+        filled = model.fill(x, FILL_TOLERANCE)
+        held = np.isnan(x) & ((filled < 0) | (filled > 1))  # a pixel past black or white is held there
+        return model.fill(np.where(held, filled.clip(0, 1), x), FILL_TOLERANCE)
 
     def shared_state(self, private: np.ndarray) -> State:
         return self.state if self.layout.image else asdict(shared_linear(self._model, self.layout, private))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+MUON_LARGEST = 350_000  # on a CPU, a larger matrix is left to AdamW
 # Orthogonalising a larger matrix costs as much as the rest of a step, so it waits for several steps' gradients.
 # On validation images, that saves `unet` a tenth of its time at the same error.
 LARGE, LARGE_PERIOD = 250_000, 4
@@ -49,7 +50,8 @@ class Optimiser:
         self.hidden: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for weight in weights:
             wide = weight.ndim > 1 and min(len(weight), weight[0].numel()) >= 16
-            (self.hidden[weight.shape] if muon and wide else self.plain).append(weight)
+            cheap = weight.numel() <= MUON_LARGEST or weight.is_cuda
+            (self.hidden[weight.shape] if muon and wide and cheap else self.plain).append(weight)
         self.momentum = {shape: torch.zeros_like(torch.stack(group)) for shape, group in self.hidden.items()}
         self.first = [torch.zeros_like(weight) for weight in self.plain]
         self.second = [torch.zeros_like(weight) for weight in self.plain]

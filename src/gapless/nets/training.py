@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from gapless.base.errors import InputError
 from gapless.base.progress import progress
 from gapless.base.run import Run
+from gapless.base.schedule import curve_parts, learning_curve, rate_share
 from gapless.base.threads import slices
 from gapless.nets.devices import computing, mixed_precision, seeded
 from gapless.nets.optimiser import Optimiser
 
-CURVE_POINTS = 20
 BATCH_CELLS = 200_000
 
 
@@ -48,7 +48,7 @@ def train(
     precision = mixed_precision(device)
     losses = torch.zeros(steps, device=device)
     batches: list[Tensor] = []
-    parts = np.array_split(np.arange(steps), min(CURVE_POINTS, steps))
+    watched = {part[-1] for part in curve_parts(steps)}
     _keep_memory()
     net.train()
     for step in progress(range(steps), label, run.progress):
@@ -57,18 +57,17 @@ def train(
         with precision:
             value = loss(batches.pop())
         value.backward()
-        warm_up, cool_down = (step + 1) / (0.05 * steps), (steps - step) / (0.95 * steps)
-        optimiser.step(schedule.rate * min(warm_up, cool_down))
+        optimiser.step(schedule.rate * rate_share(step, steps))
         losses[step] = value.detach()
         torch.clear_autocast_cache()  # inside a caller's autocast, the last step's weights would stay cached
-        if watch and any(step == part[-1] for part in parts):
+        if watch and step in watched:
             net.eval()
             watch()
             net.train()
     net.eval()
     if not losses.isfinite().all():
         raise InputError(f"{label}: training diverged; lower its rate from {schedule.rate}")
-    return np.array([((part[-1] + 1) * batch / rows, float(losses[part].mean())) for part in parts])
+    return learning_curve(losses.cpu().numpy(), batch / rows)
 
 
 def _keep_memory() -> None:

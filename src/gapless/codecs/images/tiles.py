@@ -8,9 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel
 
 from gapless.base.run import generator
+from gapless.base.threads import slices
 from gapless.codecs.images.stack import ImageCodec, pixel_range, shape_of
 from gapless.codecs.layout import Layout
 
+FILLED_TILES = 1_024  # at a time
 TRAINING_TILES = 8_000
 Fill = Callable[[np.ndarray], np.ndarray]
 
@@ -56,13 +58,13 @@ class TileCodec(BaseModel):
         total = np.zeros((last_top + side, last_left + side, photo.shape[2]), np.float32)
         weight = np.zeros((*total.shape[:2], 1), np.float32)
         taper = np.outer(*[np.hanning(side + 2)[1:-1]] * 2)[:, :, None]
-        for top in (*range(0, last_top, side // 2), last_top):
-            tiles = windows[top, lefts]
-            holed = np.isnan(tiles).any((1, 2, 3))
-            if holed.any():
-                for left, tile in zip(lefts[holed], self.tile.apply(tiles[holed], fill), strict=True):
-                    total[top : top + side, left : left + side] += taper * tile
-                    weight[top : top + side, left : left + side] += taper
+        gaps = _windows(np.isnan(photo).any(2, keepdims=True), side)
+        tops = [*range(0, last_top, side // 2), last_top]
+        corners = np.array([(top, left) for top in tops for left in lefts[gaps[top, lefts].any((1, 2, 3))]], int)
+        for part in slices(len(corners), FILLED_TILES):
+            for (top, left), tile in zip(corners[part], self.tile.apply(windows[*corners[part].T], fill), strict=True):
+                total[top : top + side, left : left + side] += taper * tile
+                weight[top : top + side, left : left + side] += taper
         rows, columns, channels = np.nonzero(np.isnan(photo))
         photo[rows, columns, channels] = total[rows, columns, channels] / weight[rows, columns, 0]
         return photo
@@ -85,6 +87,6 @@ def _windows(photo: np.ndarray, side: int) -> np.ndarray:
 def halve(photo: np.ndarray) -> np.ndarray:
     """The mean of each 2x2 block's observed pixels."""
     photo = np.pad(photo, [(0, photo.shape[0] % 2), (0, photo.shape[1] % 2), (0, 0)], "edge")
-    blocks = photo.reshape(len(photo) // 2, 2, -1, 2, photo.shape[2])
+    blocks = np.stack([photo[row::2, column::2] for row in (0, 1) for column in (0, 1)])
     with np.errstate(invalid="ignore"):
-        return np.nansum(blocks, (1, 3)) / (~np.isnan(blocks)).sum((1, 3), dtype=np.float32)
+        return np.nansum(blocks, 0) / (~np.isnan(blocks)).sum(0, dtype=np.float32)

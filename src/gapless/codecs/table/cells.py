@@ -17,10 +17,15 @@ def columns_of(frame: pd.DataFrame) -> list[pd.Series]:
     return [column for _, column in frame.items()]
 
 
+def floats_of(column: pd.Series) -> np.ndarray:
+    """With NaN for gaps; perhaps the column's own memory."""
+    return column.to_numpy() if column.dtype == np.float64 else column.array.to_numpy(np.float64, na_value=np.nan)
+
+
 def empty_cells(column: pd.Series) -> np.ndarray:
     """NaN too, which pandas does not count as missing in a column that Arrow backs."""
-    if column.dtype.kind == "f" and not isinstance(column.dtype, np.dtype):
-        return np.isnan(column.to_numpy(float, na_value=np.nan))
+    if column.dtype.kind == "f":
+        return np.isnan(floats_of(column))
     return np.asarray(pd.isna(column.array))
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from gapless.codecs.domain import Domain
@@ -15,6 +16,7 @@ from gapless.codecs.table.quantities import Calendar, as_floats, from_calendar, 
 
 FARTHEST = 1e6  # codes; keeps squares of new data finite in float32
 FEWEST_PEOPLE = 5  # what fewer share is private: the usual least cell of official statistics
+_NO_PLACE = pa.scalar(-1, pa.int32())
 Label = bool | int | float | str
 
 
@@ -182,6 +184,9 @@ Column = Annotated[Number | Category | Withheld | Passed, Field(discriminator="k
 
 def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each row's place among the distinct values, or -1; and those values."""
+    if isinstance(column.array, pd.arrays.ArrowStringArray):  # pandas takes twice as long around the same call
+        encoded = column.array.__arrow_array__().combine_chunks().dictionary_encode()
+        return encoded.indices.fill_null(_NO_PLACE).to_numpy(), encoded.dictionary.to_pylist()
     codes, labels = column.array.factorize()
     return codes, labels.to_numpy(object).tolist()
 

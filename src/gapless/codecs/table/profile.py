@@ -12,6 +12,7 @@ import pandas as pd
 from gapless.base.declared import ColumnSettings
 from gapless.base.errors import InputError
 from gapless.codecs.table import roles
+from gapless.codecs.table.cells import empty_cells
 from gapless.codecs.table.columns import FEWEST_PEOPLE, Category, Label, Number, Passed, Reason, among, text_of
 from gapless.codecs.table.gap_codes import suspected_codes
 from gapless.codecs.table.numbers import fit_number
@@ -96,7 +97,7 @@ class Profiler:
         column, settings = self._unmarked[place], self.settings[place]
         if place in self.excluded:
             return "excluded"
-        if np.isnan(self._floats[place]).all() if place in self._floats else column.isna().all():
+        if np.isnan(self._floats[place]).all() if place in self._floats else empty_cells(column).all():
             return "blank"
         content = content_of(column)
         if content == "complex":
@@ -126,7 +127,9 @@ class Profiler:
 
     def _role_of_numbers(self, place: int) -> str:
         values = self._floats[place]
-        seen = values[~np.isnan(values) & ~np.isin(values, self.gap_codes.get(place, []))]
+        seen = values[~np.isnan(values)]
+        if codes := self.gap_codes.get(place):
+            seen = seen[~np.isin(seen, codes)]
         if not self.named or (seen % 1).any():
             return "number"
         if find_calendar(np.unique(seen), "number"):

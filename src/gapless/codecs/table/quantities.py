@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gapless.base.errors import InputError
+from gapless.codecs.table.cells import floats_of
 
 NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
 TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta"}
@@ -33,7 +34,7 @@ def as_floats(column: pd.Series, kind: str) -> np.ndarray:
     if (content in TIMES) != (kind == "time"):
         raise InputError(f"column {column.name!r} held {kind}s at fit, and now holds {column.dtype}")
     try:
-        values = (_seconds(column, content) if kind == "time" else column).array.to_numpy(np.float64, na_value=np.nan)
+        values = floats_of(_seconds(column, content) if kind == "time" else column)
     except (TypeError, ValueError) as error:
         raise InputError(f"column {column.name!r} should hold {kind}s: {error}") from error
     if np.isinf(values).any():

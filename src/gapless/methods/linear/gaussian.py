@@ -18,8 +18,9 @@ from gapless.methods.linear.systems import inverse_diagonals, solve_rows, summed
 
 WIDEST_FULL = 1_500  # one-hot columns; a wider table gets a factor model
 ROUND_BUDGET = 2e9  # operations for the conditional covariances of one round; beyond it, rows are sampled
-# Where a row's system is iterated: how far a gap may stay from its regression, in that one's standard deviations.
-TOLERANCE, EM_TOLERANCE = 0.001, 0.03
+# An image's system is iterated until its gaps are so near their regressions, in those ones' standard deviations.
+# A table's is not: its columns may follow each other so closely that a small residual hides a large error.
+FILL_TOLERANCE, EM_TOLERANCE = 2e-4, 0.005
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Gaussian:
     def precision(self) -> np.ndarray:
         return np.linalg.inv(self.covariance)
 
-    def fill(self, x: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
+    def fill(self, x: np.ndarray, tolerance: float = 0) -> np.ndarray:
         """Conditional means, by whichever of a row's systems is smaller: that of its gaps, or of its other columns."""
         missing = np.isnan(x)
         centred, sparse = np.where(missing, 0, x - self.mean), missing.mean(1, keepdims=True) > 0.5
@@ -59,7 +60,7 @@ def fit_linear(
 ) -> Gaussian | Factors:
     if not layout.image and wide.shape[1] > WIDEST_FULL:
         return fit_factors(wide, rng)
-    return fit_gaussian(wide, rounds, ridge, rng, show)
+    return fit_gaussian(wide, rounds, ridge, rng, show, EM_TOLERANCE if layout.image else 0)
 
 
 def restore_linear(state: Mapping[str, np.ndarray]) -> Gaussian | Factors:
@@ -89,7 +90,9 @@ def shared_linear(model: Gaussian | Factors, layout: Layout, private: np.ndarray
     return Gaussian(merged(model.mean, 1), merged(merged(model.covariance).T) + np.diag(noise))
 
 
-def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False) -> Gaussian:
+def fit_gaussian(
+    x: np.ndarray, rounds: int, ridge: float, rng: np.random.Generator, show: bool = False, tolerance: float = 0
+) -> Gaussian:
     """EM under a prior worth `ridge` rows per column, in which the columns are independent.
 
     Its variance for a column is the geometric mean of that column's and the usual one, since a pixel or
@@ -105,7 +108,7 @@ def fit_gaussian(x: np.ndarray, rounds: int, ridge: float, rng: np.random.Genera
     system = np.minimum(missing.sum(1), (~missing).sum(1)).astype(float)
     affordable = max(100, int(ROUND_BUDGET / ((system**3).mean() + 100 * (system**2).mean() + 1)))
     for _ in progress(range(rounds if missing.any() else 0), "mice", show):
-        filled = model.fill(x, EM_TOLERANCE)
+        filled = model.fill(x, tolerance)
         mean = filled.mean(0)
         filled -= mean
         unseen = model.gap_covariance(missing[rng.permutation(rows)[:affordable]])

@@ -8,7 +8,7 @@ from gapless.base.threads import slices, thread_map
 # images, iterating is the faster from this many chosen columns, if they are such a share of all.
 ITERATED_COLUMNS, ITERATED_SHARE = 100, 0.15
 MOST_ITERATIONS = 50  # images need 10 to 30; a row that needs more is ill-conditioned, and is left to elimination
-ITERATED_ROWS = 256  # at a time, to stay in the cache
+ITERATED_ROWS = 128  # at a time, to stay in the cache
 
 
 def solve_rows(matrix: np.ndarray, chosen: np.ndarray, targets: np.ndarray, tolerance: float = 0) -> np.ndarray:

@@ -58,8 +58,9 @@ class Patches:
 
 
 def distances(receivers: np.ndarray, weights: np.ndarray, donors: np.ndarray) -> np.ndarray:
-    """Weighted mean squared differences between flat patches, (receivers, donors), by one product."""
+    """Weighted mean squared differences between flat patches, (receivers, donors), by matrix products."""
     weights = weights / weights.sum(1, keepdims=True)
-    crossed = np.hstack([weights, -2 * weights * receivers]) @ np.hstack([donors * donors, donors]).T
+    crossed = weights @ (donors * donors).T
+    crossed -= 2 * weights * receivers @ donors.T
     crossed += (weights * receivers * receivers).sum(1, keepdims=True)
     return crossed.clip(0, out=crossed) + NOISE

@@ -31,9 +31,15 @@ def halved(photo: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def doubled(half: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Bilinear, cut to `shape`."""
-    return ndimage.uniform_filter(half.repeat(2, 0).repeat(2, 1), 3, mode="nearest", axes=(0, 1))[
-        : shape[0], : shape[1]
-    ]
+    return _averaged(half.repeat(2, 0).repeat(2, 1))[: shape[0], : shape[1]]
+
+
+def _averaged(photo: np.ndarray) -> np.ndarray:
+    """Over 3 by 3 pixels, with the border repeated. SciPy's `uniform_filter` takes three times as long."""
+    padded = np.concatenate([photo[:1], photo, photo[-1:]])
+    columns = padded[:-2] + padded[1:-1] + padded[2:]
+    padded = np.concatenate([columns[:, :1], columns, columns[:, -1:]], 1)
+    return (padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]) / 9
 
 
 def blurred(photo: np.ndarray, sigma: float) -> np.ndarray:
@@ -44,10 +50,10 @@ def membrane(photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
     """The harmonic fill, roughly and quickly. It never leaves the range of the values around a hole."""
     if missing.all() or not missing.any():
         return photo
-    holes = missing[:, :, None]
-    photo = np.where(holes, doubled(membrane(*halved(photo, missing)), missing.shape), photo)
+    places = missing.nonzero()
+    photo = np.where(missing[:, :, None], doubled(membrane(*halved(photo, missing)), missing.shape), photo)
     for _ in range(SWEEPS):
-        np.copyto(photo, ndimage.uniform_filter(photo, 3, axes=(0, 1)), where=holes)
+        photo[places] = _averaged(photo)[places]
     return photo
 
 

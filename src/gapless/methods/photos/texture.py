@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
+from gapless.base.threads import thread_map
 from gapless.codecs.images.tiles import halve
 from gapless.methods.photos.patches import Patches, distances
 from gapless.methods.photos.scales import CORE, DEEPEST, Box, blurred, box_around, depths, doubled, membrane, squares
@@ -29,26 +30,35 @@ def with_texture(photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
     if (depth := depths(missing)).max() <= SHALLOW:
         return photo
     photo, wide = photo.copy(), missing & ndimage.maximum_filter(depth > SHALLOW, NEAR)
-    for box, hole in _pieces(wide, depth):
+
+    def textured(piece: tuple[Box, np.ndarray]) -> np.ndarray:
+        box, hole = piece
         smooth = photo[box]
         copied = _copied(np.dstack([smooth, ROUGHNESS_WEIGHT * roughness(smooth, missing[box])]), hole, wide[box])[0]
         share = blurred((ndimage.maximum_filter(depth[box], NEAR) - SHALLOW) / (WIDE - SHALLOW), 2).clip(0, 1)
-        smooth[hole] += share[hole, None] * (copied[hole, :-1] - smooth[hole])
+        return smooth[hole] + share[hole, None] * (copied[hole, :-1] - smooth[hole])
+
+    found = list(_pieces(wide, depth))
+    for turn in (0, 1):  # as in `in_windows`
+        pieces = [piece for colour, piece in found if colour == turn]
+        for (box, hole), values in zip(pieces, list(thread_map(textured, pieces)), strict=True):
+            photo[box][hole] = values
     return photo
 
 
-def _pieces(wide: np.ndarray, depth: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
-    """A box around each hole, and the hole within it. A long one comes in pieces, as its box is mostly empty."""
+def _pieces(wide: np.ndarray, depth: np.ndarray) -> Iterator[tuple[int, tuple[Box, np.ndarray]]]:
+    """A box around each hole, and the hole within it. A long one comes in pieces, as its box is mostly empty;
+    each has its colour on a chessboard."""
     labels, _ = ndimage.label(wide)
     for number, extent in enumerate(ndimage.find_objects(labels), 1):
         own = labels[extent] == number
         deepest = depth[extent][own].max()
-        for cell in squares(own, max(CORE, 4 * deepest)).values():
+        for place, cell in squares(own, max(CORE, 4 * deepest)).items():
             corner = extent[0].start + cell[0].start, extent[1].start + cell[1].start
             box = box_around(own[cell], REACH + 2 * deepest, corner)
             hole, (rows, columns) = np.zeros_like(wide[box]), np.nonzero(own[cell])
             hole[rows + corner[0] - box[0].start, columns + corner[1] - box[1].start] = True
-            yield box, hole
+            yield sum(place) % 2, (box, hole)
 
 
 def roughness(photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
@@ -96,11 +106,14 @@ def _search(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each patch's best donor and its distance, among those within reach and those that its group has now."""
     view, holes = patches.view(planes), patches.view(hole)
-    level = np.r_[np.full(planes.shape[2] - 1, 0.5), 0].astype(np.float32)[:, None]  # brightness counts half
+    levels = ndimage.uniform_filter(planes, SIDE, mode="mirror", axes=(0, 1))
+    levels *= np.r_[np.full(planes.shape[2] - 1, 0.5), 0]  # brightness counts half
 
     def flat(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        values = view[rows, columns].reshape(len(rows), -1, SIDE**2)
-        return (values - level * values.mean(2, keepdims=True)).reshape(len(rows), -1)
+        """With the channels last, as they lie in memory."""
+        values = np.moveaxis(view, 2, 4)[rows, columns].reshape(len(rows), SIDE, -1)
+        values -= np.tile(levels[rows, columns], SIDE)[:, None]
+        return values.reshape(len(rows), -1)
 
     donors, best = donors.copy(), np.ones(len(patches.rows), np.float32)
     step = 1 + (len(best) > MANY_PATCHES)
@@ -110,7 +123,7 @@ def _search(
         options = np.hstack([near, donors[:, group][:, usable[*donors[:, group]]]])
         if options.size:
             weights = np.where(holes[at], np.float32(GUESSED), 1).reshape(len(group), -1) * patches.taper
-            apart = distances(flat(*at), np.tile(weights, planes.shape[2]), flat(*options))
+            apart = distances(flat(*at), weights.repeat(planes.shape[2], 1), flat(*options))
             donors[:, group], best[group] = options[:, apart.argmin(1)], apart.min(1)
     return donors, best
 

@@ -19,6 +19,7 @@ from gapless.methods.base import Method
 
 MOST_COLUMNS = 300  # each column has a forest over all the others
 FEWEST_OBSERVED = 10  # LightGBM cannot bag fewer rows; such columns get their mean or mode
+LEAVES = 128  # the library's; it sets memory aside for each, and no tree has more than it has rows
 APART = sys.platform == "darwin"  # there LightGBM and torch each bring an OpenMP, and together they crash
 
 Forests = tuple[tuple[int, str], ...]  # in the order of training: a column, and its forest as LightGBM's text
@@ -88,6 +89,13 @@ def _random_state_kept() -> Iterator[None]:
         random.setstate(state)
 
 
+class _Texts(dict[tuple[str, int, int], Any]):
+    """Takes the library's forests as they are trained. As text, each is rid of its training's megabytes."""
+
+    def __setitem__(self, key: tuple[str, int, int], forest: Any) -> None:
+        super().__setitem__(key, forest.model_to_string())
+
+
 def _train(frame: pd.DataFrame, iterations: int, seed: int) -> Forests:
     with _random_state_kept():
         from miceforest import ImputationKernel
@@ -99,12 +107,9 @@ def _train(frame: pd.DataFrame, iterations: int, seed: int) -> Forests:
             mean_match_candidates=0,  # its most accurate setting
             random_state=seed,
         )
-        forests = []
-        for iteration in range(1, iterations + 1):
-            kernel.mice(1, deterministic=True, force_col_wise=True)
-            for name in kernel.model_training_order:  # as text, a forest is rid of its training's megabytes
-                forests.append((int(name[1:]), kernel.models.pop((name, iteration, 0)).model_to_string()))
-    return tuple(forests)
+        kernel.models = _Texts()
+        kernel.mice(iterations, deterministic=True, force_col_wise=True, num_leaves=min(LEAVES, max(2, len(frame))))
+    return tuple((int(name[1:]), text) for (name, _, _), text in kernel.models.items())
 
 
 @lru_cache(maxsize=1)

@@ -14,16 +14,15 @@ import numpy as np
 
 from gapless.base.progress import progress
 from gapless.base.run import Run
+from gapless.base.schedule import learning_curve, rate_share
 
 Weights = dict[str, np.ndarray]
 Slopes = dict[str, tuple[np.ndarray, np.ndarray]]  # by matrix: G and A
 
 MOMENTUM = 0.85
-WARM_UP = 0.05  # of the steps; the rate then falls to 0
 REFRESH, MEMORY = 40, 0.6  # steps between two looks at the curvature, and what a look keeps of the earlier ones
 DAMPING = (0.5, 0.5)  # of the mean variance, for the outputs and for the inputs
 WIDEST = 400  # of a wider side of a matrix, only the variances are used
-CURVE_POINTS = 20
 
 
 @dataclass(frozen=True)
@@ -51,13 +50,12 @@ def descend(
     matrices, losses = {name: _Matrix(matrix) for name, matrix in weights.items()}, np.zeros(steps)
     for step in progress(range(steps), "network", run.progress):
         losses[step], slopes = backward((step * batch + np.arange(batch)) % rows)
-        rate = schedule.rate * min((step + 1) / (WARM_UP * steps), (steps - step) / ((1 - WARM_UP) * steps), 1)
+        rate = schedule.rate * rate_share(step, steps)
         for name, sides in slopes.items():
             if step % REFRESH == 0 or step in (1, 2, 8):  # the first steps change it most
                 matrices[name].look(sides)
             matrices[name].step(sides[0] @ sides[1].T, rate, schedule.decay)
-    parts = np.array_split(np.arange(steps), min(CURVE_POINTS, steps))
-    return np.array([((part[-1] + 1) * batch / rows, losses[part].mean() / batch) for part in parts])
+    return learning_curve(losses / batch, batch / rows)
 
 
 class _Matrix:

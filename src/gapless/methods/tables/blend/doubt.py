@@ -11,6 +11,7 @@ from gapless.methods.tables.blend.parts import Guesses
 FLOOR = 0.1  # of a column's usual error, added under each logarithm so that a sign of 0 promises no exact fill
 PRIOR_CELLS = 20  # for which each slope is taken to be 0, and each column's level to be the table's
 LARGEST_LOG_ODDS = 2  # so that no few cells decide a calibration
+FARTHEST = 2  # standard deviations; a row further out is no likelier to have a gap, or outliers would get all weight
 
 
 def signs_of_doubt(layout: Layout, guesses: Guesses, mixed: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ def gap_odds(layout: Layout, wide: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     With these as weights, held-out cells stand for the gaps (Tibshirani et al., 2019). The log-odds are a linear
     discriminant's, less the share of their variance that chance would give.
     """
-    centred, variances = (wide - wide.mean(0)).clip(-2, 2), gaps.var(0) + 1e-9
+    centred, variances = (wide - wide.mean(0)).clip(-FARTHEST, FARTHEST), gaps.var(0) + 1e-9
     centred -= centred.mean(0)
     fitted = centred @ _on_other_columns(layout, centred, gaps - gaps.mean(0))
     real = (1 - wide.shape[1] * variances / (np.square(fitted).sum(0) + 1e-9)).clip(0)

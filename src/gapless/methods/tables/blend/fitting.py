@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from gapless.base.run import Run
-from gapless.base.threads import together
+from gapless.base.threads import single_blas, together
 from gapless.codecs.layout import Layout
 from gapless.methods.base import State, named
 from gapless.methods.linear.factors import Factors
@@ -35,6 +35,7 @@ MANY_HELD = 0.04  # of the cells; fewer are not worth learning again from
 LEADING = 0.5  # voters with so much weight gain from donors that were completed once more
 
 
+@single_blas()
 def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) -> State:
     """`others` are further rows, from which only the network learns."""
     rng = run.rng("blend")
@@ -42,7 +43,7 @@ def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) 
     rest, truth = np.where(held, np.nan, donors), layout.one_hot(np.where(held, donors, np.nan))
     (network, curve), (gaussian, whole_gaussian, voters) = together(
         partial(MaskedMlp.learnt, layout, np.concatenate([rest, others]), run),
-        partial(_gaussians_and_voters, layout, donors, held, run, rng),
+        partial(_gaussians_and_voters, layout, donors, rest, truth, run, rng),
     )
     parts = Parts(layout, gaussian, network, voters, rest, rest, {})
     smooth = parts.smooth(rest)
@@ -75,10 +76,10 @@ def fit_blend(layout: Layout, donors: np.ndarray, others: np.ndarray, run: Run) 
 
 
 def _gaussians_and_voters(
-    layout: Layout, donors: np.ndarray, held: np.ndarray, run: Run, rng: np.random.Generator
+    layout: Layout, donors: np.ndarray, rest: np.ndarray, truth: np.ndarray, run: Run, rng: np.random.Generator
 ) -> tuple[Gaussian | Factors, Gaussian | Factors, Voters]:
     """The Gaussian without the held-out cells, and with them."""
-    rest, truth = np.where(held, np.nan, donors), layout.one_hot(np.where(held, donors, np.nan))
+    held = ~np.isnan(truth[:, layout.starts])
     gaussian, ridge = _best_gaussian(layout, rest, truth, rng)
     whole = _gaussian(layout, donors, ridge, rng) if held.mean() >= MANY_HELD else gaussian
     return gaussian, whole, taught_voters(layout, donors, whole, run)

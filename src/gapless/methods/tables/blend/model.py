@@ -59,9 +59,8 @@ class Blend:
         column, truth, guess, signs = self._held
         held, odds = self.state["held"], None
         if len(self.layout.owner) <= MOST_INVERTED:
-            odds = gap_odds(self.layout, self.layout.one_hot(self.state["completed"]), np.isnan(self.state["donors"]))[
-                held
-            ]
+            wide = self.layout.one_hot(self.state["completed"])
+            odds = gap_odds(self.layout, wide, np.isnan(self.state["donors"]))[held]
         return HeldOut(column, truth, guess, self._doubt(column, signs), odds)
 
     def _require_held_cells(self) -> None:

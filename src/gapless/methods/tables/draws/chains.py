@@ -6,10 +6,11 @@ import numpy as np
 
 from gapless.base.progress import progress
 from gapless.base.run import Run
+from gapless.base.threads import single_blas, thread_map
 from gapless.methods.tables.draws.conditionals import Conditional
 from gapless.methods.tables.draws.families import choose_family, kinds_of
 from gapless.methods.tables.draws.planning import Model, Planner
-from gapless.methods.tables.draws.rows import Columns, Rows
+from gapless.methods.tables.draws.rows import Columns, Rows, View
 from gapless.methods.tables.draws.steps import Step, steps_for
 from gapless.methods.tables.draws.ties import Ties
 
@@ -20,9 +21,11 @@ MOST_LAPS, WORK = 60, 6e5  # and no more laps than make this many cells, if that
 AGREED = 1.2  # R-hat; Gelman and Rubin's bound for short chains, here on the worst of all the traces
 NEGLIGIBLE = 0.2  # of the sampling variance of a column's mean: chains that differ by less change no analysis
 PLANNING_ROWS = 5_000
+PART_ROWS = 1_000  # at least, for a thread of their own
 
 
 class Chains:
+    @single_blas()
     def __init__(self, columns: Columns, values: np.ndarray, relations: Sequence[tuple[int, ...]], run: Run) -> None:
         self.rng = run.rng("chains")
         self.rows = Rows.at_random(columns, values, slice(0, CHAINS), self.rng)
@@ -55,6 +58,7 @@ class Chains:
     def cells(self) -> np.ndarray:
         return self.rows.values[:, self.rows.missing]
 
+    @single_blas()
     def state(self, number: int) -> np.ndarray:
         """The drawn cells at that kept state, shaped (chains, gaps)."""
         while len(self.states) <= number:
@@ -90,8 +94,15 @@ class Chains:
         for _ in range(LAP):
             for step in self.steps:
                 self.models[step] = self.models[step].redraw(rows, rng)
-                self.models[step].update(rows.view(step.gaps(rows.missing)), rng)
+                self._update(self.models[step], rows.view(step.gaps(rows.missing)))
             self.history.append(self._summary())
+
+    def _update(self, model: Model, view: View) -> None:
+        """Given the parameters, rows are independent. So many gaps are drawn in parts, each from its own stream."""
+        if (count := 2 * (len(view.rows) // (2 * PART_ROWS))) == 0:
+            return model.update(view, self.rng)
+        parts = zip(np.array_split(view.rows, count), self.rng.spawn(count), strict=True)
+        list(thread_map(lambda part: model.update(View(view.source, part[0]), part[1]), list(parts)))
 
     def _summary(self) -> np.ndarray:
         """The mean and standard deviation of each column's drawn values, in each chain."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from gapless.base.run import Run
+from gapless.base.threads import thread_map
 from gapless.methods.tables.draws.conditionals import Conditional
 from gapless.methods.tables.draws.contests import Contest, favours_donors
 from gapless.methods.tables.draws.donors import Donors, Style
@@ -41,7 +42,8 @@ class Planner:
         rivals = self.search.conditionals([step for step in rough if step not in styles], self.run.progress)
         self._judge(rivals)
         styles |= {step: each.donors.style for step, each in self.contests.items() if each.won(self.favoured)}
-        return _loosened({s: self._donors(s, styles[s]) if s in styles else self._adjusted(rivals[s]) for s in rough})
+        grown = dict(zip(styles, thread_map(lambda step: self._donors(step, styles[step]), [*styles]), strict=True))
+        return _loosened({step: grown.get(step) or self._adjusted(rivals[step]) for step in rough})
 
     def later(self, step: Step) -> Model:
         """For gaps that the fitted rows did not have."""

@@ -100,9 +100,8 @@ class View:
         return self.source.values[:, column].take(self.rows, 1)  # (chains, rows)
 
     def take(self, features: np.ndarray) -> np.ndarray:
+        """Shaped (chains, features, rows)."""
         stack = self.source.features
-        if 3 * len(self.rows) > stack.shape[2]:
-            return stack.take(features, 1).take(self.rows, 2)  # (chains, features, rows)
         return stack.reshape(len(stack), -1).take(features[:, None] * stack.shape[2] + self.rows, 1)
 
     def feature(self, feature: int) -> np.ndarray:

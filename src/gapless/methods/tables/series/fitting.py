@@ -7,6 +7,7 @@ import numpy as np
 
 from gapless.base.run import Run
 from gapless.base.settings import Settings
+from gapless.base.threads import single_blas
 from gapless.methods.tables.auto import TableAuto
 from gapless.methods.tables.series.holdout import lacked_by_stretch
 from gapless.methods.tables.series.mixing import NETWORK, ROWS, Errors
@@ -57,6 +58,7 @@ class Fitting:
         missing = np.isnan(self.own[0].x)
         return missing.any(0) | ~missing.any()
 
+    @single_blas()
     def mixture(self) -> Mixture:
         """The model of single rows is not even tried where the neighbours outclass the row in every column of a
         long series, nor from the past alone, since its donors lie anywhere."""
