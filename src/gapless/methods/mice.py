@@ -44,7 +44,8 @@ class Mice(Method[MiceSettings]):
             return self.layout.collapse(self._model.fill(self.layout.one_hot(x)))
         filled = model.fill(x, FILL_TOLERANCE)
         held = np.isnan(x) & ((filled < 0) | (filled > 1))  # a pixel past black or white is held there
-        return model.fill(np.where(held, filled.clip(0, 1), x), FILL_TOLERANCE)
+        filled[held] = filled[held].clip(0, 1)
+        return model.fill(np.where(held, filled, x), FILL_TOLERANCE, filled)
 
     def shared_state(self, private: np.ndarray) -> State:
         return self.state if self.layout.image else asdict(shared_linear(self._model, self.layout, private))

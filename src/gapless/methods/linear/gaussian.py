@@ -32,11 +32,15 @@ class Gaussian:
     def precision(self) -> np.ndarray:
         return np.linalg.inv(self.covariance)
 
-    def fill(self, x: np.ndarray, tolerance: float = 0) -> np.ndarray:
-        """Conditional means, by whichever of a row's systems is smaller: that of its gaps, or of its other columns."""
+    def fill(self, x: np.ndarray, tolerance: float = 0, guess: np.ndarray | None = None) -> np.ndarray:
+        """Conditional means, by whichever of a row's systems is smaller: that of its gaps, or of its other columns.
+
+        An iteration starts from `guess`, which is x with some fill.
+        """
         missing = np.isnan(x)
         centred, sparse = np.where(missing, 0, x - self.mean), missing.mean(1, keepdims=True) > 0.5
-        shift = -solve_rows(self.precision, missing & ~sparse, centred @ self.precision, tolerance)
+        start = centred if guess is None else guess - self.mean
+        shift = start - solve_rows(self.precision, missing & ~sparse, start @ self.precision, tolerance)
         if len(rows := np.flatnonzero(sparse)):
             shift[rows] = solve_rows(self.covariance, ~missing[rows], centred[rows]) @ self.covariance
         return np.where(missing, self.mean + shift, x)

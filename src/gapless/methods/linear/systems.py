@@ -20,7 +20,7 @@ def solve_rows(matrix: np.ndarray, chosen: np.ndarray, targets: np.ndarray, tole
     solution = np.zeros(targets.shape)
     if tolerance and chosen.shape[1] >= ITERATED_COLUMNS:
         large = np.flatnonzero(chosen.sum(1) >= max(ITERATED_COLUMNS, ITERATED_SHARE * len(matrix)))
-        chosen = chosen.copy()
+        large, chosen = large[np.argsort(chosen[large].argmax(1), kind="stable")], chosen.copy()
         if len(large):
             solution[large], solved = _iterated(matrix, chosen[large], targets[large], tolerance)
             chosen[large[solved]] = False
@@ -42,10 +42,18 @@ def _iterated(
     """The solutions, and which of them count. Scaling the diagonal to 1 is Jacobi's preconditioner."""
     scale = matrix.diagonal() ** -0.5
     unit, scaled = (matrix * scale * scale[:, None]).astype(np.float32), (targets * scale).astype(np.float32)
-    parts = thread_map(
-        lambda at: _conjugate_gradients(unit, chosen[at], scaled[at], tolerance), slices(len(chosen), ITERATED_ROWS)
-    )
-    solutions, solved = map(np.concatenate, zip(*parts, strict=True))
+    solutions = np.zeros_like(scaled)
+
+    def iterate(part: slice) -> np.ndarray:
+        """Rows come in the order of their first chosen column, so compact holes leave most of the matrix out."""
+        used = chosen[part].any(0)
+        block = unit if used.all() else unit[np.ix_(used, used)]
+        solutions[part, used], solved = _conjugate_gradients(
+            block, chosen[part].compress(used, 1), scaled[part].compress(used, 1), tolerance
+        )
+        return solved
+
+    solved = np.concatenate(list(thread_map(iterate, slices(len(chosen), ITERATED_ROWS))))
     return solutions * scale, solved
 
 
