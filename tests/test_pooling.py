@@ -55,6 +55,15 @@ def test_plain_numbers_give_what_the_models_give(fits):
         unnamed.test([1, 2])
 
 
+def test_variances_are_matched_to_their_estimates_by_name(fits):
+    estimates, variances = [fit.params for fit in fits], [fit.bse[::-1] ** 2 for fit in fits]
+    covariances = [fit.cov_params().iloc[::-1, ::-1] for fit in fits]
+    renamed = pd.DataFrame([fit.bse**2 for fit in fits]).add_suffix(" variance")
+    for values in (estimates, pd.DataFrame(estimates)):
+        for within in (variances, pd.DataFrame(variances), covariances, renamed):
+            pd.testing.assert_frame_equal(pool(values, within, 36).summary(), pool(fits).summary())
+
+
 def test_a_label_is_found_however_the_formula_writes_it():
     pooled = pool([smf.ols("y ~ C(g, Treatment('b')) * x", copy(k)).fit() for k in (1, 2, 3)])
     assert [pooled.analyses.places([name]) for name in ("g", "x", "g:x")] == [[1, 2], [3], [4, 5]]

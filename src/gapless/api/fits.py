@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,23 +80,29 @@ def _read(fit: Any) -> tuple[dict[Any, float], np.ndarray, float]:
 
 
 def _aligned(estimates: Any, variances: Any) -> tuple[Any, Any, list[Any] | None]:
-    """Estimates that are pandas Series have names, by which the copies' terms are matched."""
-    if hasattr(estimates, "columns"):
+    """pandas gives names, by which the terms are matched: between the copies, and with their variances."""
+    estimates, variances = _by_copy(estimates), _by_copy(variances)
+    if hasattr(estimates, "columns"):  # another library's frame
         return estimates, variances, list(estimates.columns)
-    if hasattr(estimates, "ndim") or not isinstance(estimates, Iterable) or not isinstance(variances, Iterable):
+    named = isinstance(estimates, list) and estimates and all(hasattr(each, "iloc") for each in estimates)
+    if not (named and isinstance(variances, Collection) and len(estimates) == len(variances)):
         return estimates, variances, None
-    estimates, variances = list(estimates), variances if hasattr(variances, "ndim") else list(variances)
-    if not estimates or len(estimates) != len(variances) or not all(hasattr(each, "iloc") for each in estimates):
-        return estimates, variances, None
-    terms = list(estimates[0].index)
-    if all(list(each.index) == terms for each in estimates):
-        return estimates, variances, terms
-    orders = [_order(terms, list(each.index), number) for number, each in enumerate(estimates, 1)]
-    values, within = (
-        [np.asarray(each)[np.ix_(*[order] * np.ndim(each))] for each, order in zip(arrays, orders, strict=True)]
-        for arrays in (estimates, np.asarray(variances) if hasattr(variances, "columns") else variances)
-    )
+    terms, values, within = list(estimates[0].index), [], []
+    for number, (estimate, variance) in enumerate(zip(estimates, variances, strict=True), 1):
+        labels = variance.index if hasattr(variance, "iloc") and set(variance.index) == set(terms) else estimate.index
+        values.append(_in_order(estimate, terms, list(estimate.index), number))
+        within.append(_in_order(variance, terms, list(labels), number))
     return values, within, terms
+
+
+def _by_copy(given: Any) -> Any:
+    if hasattr(given, "iterrows"):
+        return [row for _, row in given.iterrows()]
+    return list(given) if isinstance(given, Iterable) and not hasattr(given, "ndim") else given
+
+
+def _in_order(array: Any, terms: list[Any], own: list[Any], number: int) -> Any:
+    return array if own == terms else np.asarray(array)[np.ix_(*[_order(terms, own, number)] * np.ndim(array))]
 
 
 def _order(terms: list[Any], own: list[Any], number: int) -> list[int]:

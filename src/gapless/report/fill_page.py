@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from gapless.codecs.table.columns import cell_text
 from gapless.report.columns import ColumnView, column_views
 from gapless.report.templating import render_template
-from gapless.report.words import cell_text, counted, listed, percent
+from gapless.report.words import counted, listed, percent
 from gapless.trust.summary import ColumnSummary, Summary
 
 GOOD = 0.5  # fills with at most this share of the plain fill's error are to be trusted

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gapless.codecs.table.columns import text_of
+from gapless.codecs.table.columns import cell_text, text_of
 from gapless.codecs.table.frames import FrameCodec
 from gapless.report.absence import Inapplicable
 from gapless.report.gaps import Pattern, Predictor
 from gapless.report.templating import render_template
-from gapless.report.words import cell_text, counted, listed, percent
+from gapless.report.words import counted, listed, percent
 from gapless.trust.summary import WIDEST_NAME, printable
 
 NAMED_SLIPS = 5

@@ -1,5 +1,6 @@
 """Rankings put into words."""
 
+from gapless.report.words import listed
 from gapless.scores.boards import SHAPES, Board
 
 PAPER_HOLE = 13  # pixels a side
@@ -19,7 +20,7 @@ def recommendation(board: Board) -> str:
     score = f"{name} {best.value:.3g}, 95% interval {best.low:.3g} to {best.high:.3g}"
     tied = [entry.method for entry in others if entry.tied]
     if tied:
-        return f"On {board.dataset}, {opening} ({score}), although {_listed(tied)} cannot be told apart from it."
+        return f"On {board.dataset}, {opening} ({score}), although {listed(tied)} cannot be told apart from it."
     lead = (
         f": it is ahead of the next, {others[0].method} ({others[0].value:.3g}), by more than chance" if others else ""
     )
@@ -39,8 +40,8 @@ def overall(boards: list[Board]) -> str:
     for board in chosen:
         wins.setdefault(board.rivals[0].method, []).append(board.dataset)
     close = [board.dataset for board in chosen if sum(entry.tied for entry in board.rivals) > 1]
-    advice = _listed([f"{method} on {_listed(datasets)}" for method, datasets in wins.items()], ", and ")
-    doubt = f"on {_listed(close)} another method is tied with it" if close else "each lead is more than chance"
+    advice = listed([f"{method} on {listed(datasets)}" for method, datasets in wins.items()], last=", and ")
+    doubt = f"on {listed(close)} another method is tied with it" if close else "each lead is more than chance"
     return f"Use {advice}; {doubt} at the 95% level."
 
 
@@ -53,7 +54,7 @@ def realism(sharpness: Board, recognised: Board | None) -> str:
         entries = {entry.method: entry for entry in board.entries}
         ours = [entries["dae"], entries["wae"]]
         beaten = [name for name in ("ce", "knn", "mice") if all(entry.low > entries[name].high for entry in ours)]
-        found.append((len(beaten), f"{quality} than {_listed(beaten)}" if beaten else f"not {quality} than any"))
+        found.append((len(beaten), f"{quality} than {listed(beaten)}" if beaten else f"not {quality} than any"))
     counts = [count for count, _ in found]
     verdict = "holds" if min(counts) == 3 else "holds in part" if max(counts) else "does not hold"
     return (
@@ -72,7 +73,7 @@ def any_shape(boards: list[Board]) -> str:
     mean, encoder, neighbours = map(ahead_of, ("mean", "ce", "knn"))
     verdict = "holds" if len(mean) == len(boards) else "holds in part" if mean else "does not hold"
     where = [
-        "every shape" if len(each) == len(boards) else _listed(each) if each else "no shape"
+        "every shape" if len(each) == len(boards) else listed(each) if each else "no shape"
         for each in (mean, encoder, neighbours)
     ]
     return (
@@ -80,7 +81,3 @@ def any_shape(boards: list[Board]) -> str:
         f"image. Beyond chance, dae and wae both beat that on {where[0]}. They beat ce, which practised on squares, "
         f"on {where[1]}, and they beat knn on {where[2]}."
     )
-
-
-def _listed(names: list[str], last: str = " and ") -> str:
-    return last.join(filter(None, [", ".join(names[:-1]), names[-1]]))

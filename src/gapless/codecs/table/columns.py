@@ -196,6 +196,12 @@ def text_of(label: object) -> str:
     return str(int(label) if isinstance(label, float | np.floating) and label.is_integer() else label)
 
 
+def cell_text(value: object) -> str:
+    """For a reader: a date without its midnight, and a number without the noise of float arithmetic."""
+    value = float(f"{value:.12g}") if isinstance(value, float) and not value.is_integer() else value
+    return text_of(value).removesuffix(" 00:00:00").removeprefix("0 days ")
+
+
 def among(column: pd.Series, texts: Collection[str]) -> np.ndarray:
     """Which cells hold one of these values. Numbers match by value."""
     numbers = pd.to_numeric(pd.Series(list(texts), dtype=object), errors="coerce").dropna().astype(float)
