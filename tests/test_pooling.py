@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from lifelines import CoxPHFitter, WeibullAFTFitter
@@ -62,6 +63,12 @@ def test_variances_are_matched_to_their_estimates_by_name(fits):
     for values in (estimates, pd.DataFrame(estimates)):
         for within in (variances, pd.DataFrame(variances), covariances, renamed):
             pd.testing.assert_frame_equal(pool(values, within, 36).summary(), pool(fits).summary())
+
+
+def test_a_polars_frame_has_a_row_for_each_copy(fits):
+    estimates, variances = pd.DataFrame([fit.params for fit in fits]), pd.DataFrame([fit.bse**2 for fit in fits])
+    pooled = pool(pl.from_pandas(estimates), pl.from_pandas(variances), 36)
+    pd.testing.assert_frame_equal(pooled.summary(), pool(fits).summary())
 
 
 def test_a_label_is_found_however_the_formula_writes_it():

@@ -96,9 +96,11 @@ def _aligned(estimates: Any, variances: Any) -> tuple[Any, Any, list[Any] | None
 
 
 def _by_copy(given: Any) -> Any:
+    """A list with an item for each copy. Arrays and other libraries' frames stay whole."""
     if hasattr(given, "iterrows"):
         return [row for _, row in given.iterrows()]
-    return list(given) if isinstance(given, Iterable) and not hasattr(given, "ndim") else given
+    whole = hasattr(given, "ndim") or hasattr(given, "columns")
+    return list(given) if isinstance(given, Iterable) and not whole else given
 
 
 def _in_order(array: Any, terms: list[Any], own: list[Any], number: int) -> Any:
