@@ -7,7 +7,7 @@ from gapless import InputError, pool
 from gapless.report import verdicts
 from gapless.scores import images, tables
 from gapless.scores.boards import Board
-from gapless.scores.intervals import Score, rank
+from gapless.scores.intervals import Entry, Score, rank
 
 
 def test_table_error_on_a_worked_example():
@@ -74,3 +74,9 @@ def test_pool_without_spread_and_with_several_quantities():
     assert pooled.estimate.tolist() == [1, 6] and pooled.high[0] == pytest.approx(1 + 2 * 1.959964)
     with pytest.raises(InputError, match="two estimates or more"):
         pool([1], [1])
+
+
+def test_the_advice_names_every_data_set():
+    entry = Entry(method="auto", value=0.5, low=0.4, high=0.6, tied=True)
+    boards = [Board(dataset=name, measure="imputation", entries=[entry]) for name in "abcdefghij"]
+    assert verdicts.overall(boards).startswith("Use auto on a, b, c, d, e, f, g, h, i and j;")

@@ -1,6 +1,6 @@
 """Rankings put into words."""
 
-from gapless.report.words import listed
+from gapless.report.words import listed_whole
 from gapless.scores.boards import SHAPES, Board
 
 PAPER_HOLE = 13  # pixels a side
@@ -20,7 +20,7 @@ def recommendation(board: Board) -> str:
     score = f"{name} {best.value:.3g}, 95% interval {best.low:.3g} to {best.high:.3g}"
     tied = [entry.method for entry in others if entry.tied]
     if tied:
-        return f"On {board.dataset}, {opening} ({score}), although {listed(tied)} cannot be told apart from it."
+        return f"On {board.dataset}, {opening} ({score}), although {listed_whole(tied)} cannot be told apart from it."
     lead = (
         f": it is ahead of the next, {others[0].method} ({others[0].value:.3g}), by more than chance" if others else ""
     )
@@ -40,8 +40,8 @@ def overall(boards: list[Board]) -> str:
     for board in chosen:
         wins.setdefault(board.rivals[0].method, []).append(board.dataset)
     close = [board.dataset for board in chosen if sum(entry.tied for entry in board.rivals) > 1]
-    advice = listed([f"{method} on {listed(datasets)}" for method, datasets in wins.items()], last=", and ")
-    doubt = f"on {listed(close)} another method is tied with it" if close else "each lead is more than chance"
+    advice = listed_whole([f"{method} on {listed_whole(datasets)}" for method, datasets in wins.items()], ", and ")
+    doubt = f"on {listed_whole(close)} another method is tied with it" if close else "each lead is more than chance"
     return f"Use {advice}; {doubt} at the 95% level."
 
 
@@ -54,7 +54,7 @@ def realism(sharpness: Board, recognised: Board | None) -> str:
         entries = {entry.method: entry for entry in board.entries}
         ours = [entries["dae"], entries["wae"]]
         beaten = [name for name in ("ce", "knn", "mice") if all(entry.low > entries[name].high for entry in ours)]
-        found.append((len(beaten), f"{quality} than {listed(beaten)}" if beaten else f"not {quality} than any"))
+        found.append((len(beaten), f"{quality} than {listed_whole(beaten)}" if beaten else f"not {quality} than any"))
     counts = [count for count, _ in found]
     verdict = "holds" if min(counts) == 3 else "holds in part" if max(counts) else "does not hold"
     return (
@@ -73,7 +73,7 @@ def any_shape(boards: list[Board]) -> str:
     mean, encoder, neighbours = map(ahead_of, ("mean", "ce", "knn"))
     verdict = "holds" if len(mean) == len(boards) else "holds in part" if mean else "does not hold"
     where = [
-        "every shape" if len(each) == len(boards) else listed(each) if each else "no shape"
+        "every shape" if len(each) == len(boards) else listed_whole(each) if each else "no shape"
         for each in (mean, encoder, neighbours)
     ]
     return (

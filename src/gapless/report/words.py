@@ -12,7 +12,9 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def listed(names: Sequence[str], most: int = 8, last: str = " and ") -> str:
-    if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+def listed_whole(names: Sequence[str], last: str = " and ") -> str:
     return last.join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return listed_whole([*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names)
