@@ -48,10 +48,11 @@ def analyses_of(estimates: Iterable[Any], variances: Any, df_complete: float | N
     if len(set(map(id, fits))) < len(fits):
         raise InputError("pool was given one model several times; a fitter keeps only its last fit, so make one a copy")
     named, covariances, freedoms = zip(*map(_read, fits), strict=True)
-    orders = [_order(list(named[0]), list(each), number) for number, each in enumerate(named, 1)]
-    values = [np.array(list(each.values()))[order] for each, order in zip(named, orders, strict=True)]
-    matrices = [each[np.ix_(order, order)] for each, order in zip(covariances, orders, strict=True)]
-    return _checked(values, matrices, list(named[0]), df_complete or min(freedoms))
+    terms, values, matrices = list(named[0]), [], []
+    for number, (own, covariance) in enumerate(zip(named, covariances, strict=True), 1):
+        values.append(_in_order(list(own.values()), terms, list(own), number))
+        matrices.append(_in_order(covariance, terms, list(own), number))
+    return _checked(values, matrices, terms, df_complete or min(freedoms))
 
 
 def _read(fit: Any) -> tuple[dict[Any, float], np.ndarray, float]:
@@ -104,15 +105,14 @@ def _by_copy(given: Any) -> Any:
 
 
 def _in_order(array: Any, terms: list[Any], own: list[Any], number: int) -> Any:
-    return array if own == terms else np.asarray(array)[np.ix_(*[_order(terms, own, number)] * np.ndim(array))]
-
-
-def _order(terms: list[Any], own: list[Any], number: int) -> list[int]:
+    """Analysis `number`'s vector or matrix, from its own order of the terms into that of the first."""
+    if own == terms:
+        return array
     if odd := set(terms) ^ set(own):
         raise InputError(
             f"only one of analyses 1 and {number} has the term {min(odd, key=str)!r}; every copy needs the same model"
         )
-    return [own.index(term) for term in terms]
+    return np.asarray(array)[np.ix_(*[[own.index(term) for term in terms]] * np.ndim(array))]
 
 
 def _checked(estimates: Any, variances: Any, terms: list[Any] | None, df_complete: float) -> Analyses:
