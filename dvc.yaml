@@ -141,23 +141,23 @@ stages:
     cmd: ${python} -m stages.fit_and_fill ${item.dataset} ${item.method}
     params: [seed, device, incomplete.images.effort, "${item.method}"]
     deps: [stages/fit_and_fill.py, *core, *image-codec, *image-model, *fill, *nets, *network, *dynamics, *knn, *hiding, *holes,
-      src/gapless/methods/images, src/gapless/methods/auto.py, src/gapless/methods/auto_settings.py,
+      src/gapless/methods/images, src/gapless/stats/gains.py, src/gapless/methods/auto.py, src/gapless/methods/auto_settings.py,
       "data/digests/dynamics/${item.method}", "data/benchmark/${item.dataset}/incomplete"]
     outs: ["data/results/${item.dataset}/incomplete/${item.method}"]
   fill-table:
     <<: *fill-images
     matrix: {dataset: "${tables}", method: "${incomplete.tables.methods}"}
-    params: [seed, device, incomplete.tables.effort, "${item.method}"]
+    params: [seed, device, loss, incomplete.tables.effort, "${item.method}"]
     deps: [stages/fit_and_fill.py, *core, *table-codec, *places, *fill, *nets, *network, *dynamics, *knn, *mean,
       *series, *table-model, *support, *overlap, *validation, *hashing, *tobit, *table-files, *scratch, *linear, src/gapless/stats/gains.py, src/gapless/methods/auto.py, src/gapless/methods/auto_settings.py,
-      src/gapless/methods/baselines/miceforest.py,
+      src/gapless/methods/baselines/miceforest.py, src/gapless/methods/baselines/mice.py, src/gapless/methods/wide_draws.py,
       "data/digests/source/${item.method}", "data/digests/dynamics/${item.method}",
       "data/benchmark/${item.dataset}/incomplete"]
   import-fill:
     foreach: ${external}
     do:
       cmd: ${python} -m stages.import_fill ${key}
-      params: [seed, device, draws, "external.${key}"]
+      params: [seed, device, loss, draws, "external.${key}"]
       deps: [stages/import_fill.py, *core, *image-model, *fill, *series, *table-model, *support, *overlap, *validation, *hashing, *tobit, *table-files, *scratch, src/gapless/schema,
         *impute, *nets, src/gapless/methods/foreign, src/gapless/project/external.py, data/benchmark, "${item.path}"]
       outs: ["data/results/external-fills/${key}"]

@@ -4,6 +4,7 @@ missing_rate: 0.2  # the share of values hidden, in every experiment
 scale: sample       # or full
 score_on: test      # or validation, a sixth of the training data: use that while tuning
 device: auto        # or cpu, cuda
+loss: squared       # or absolute, for which auto fills a table with medians
 
 images:
   mnist: {path: data/sample}

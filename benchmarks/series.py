@@ -14,6 +14,7 @@ from scipy.signal import lfilter
 
 from benchmarks.measure import GAPLESS, Row, publish, timed, usage
 from gapless import Imputer
+from gapless.evaluation.suites.series import ett_months
 
 PAGE = Path("docs/series.md")
 WINDOW, LONG_RUN = 48, 36
@@ -42,10 +43,9 @@ def in_windows(table: pd.DataFrame, shape: str, rate: float, rng: np.random.Gene
 
 
 def ett_parts(folder: Path, shape: str, rate: float) -> list[list[pd.DataFrame]]:
-    """TSI-Bench's training, validation and test months, standardised by the first."""
-    table = pd.read_csv(folder / "ETTh1.csv", index_col="date", parse_dates=True)
-    parts, rng = [table[:"2017-08"], table["2017-09":"2018-01"], table["2018-02":]], np.random.default_rng(0)
-    return [in_windows((part - parts[0].mean()) / parts[0].std(ddof=0), shape, rate, rng) for part in parts]
+    """The training and the test months, standardised by the first."""
+    (train, _, test), rng = ett_months(pd.read_csv(folder / "ETTh1.csv")), np.random.default_rng(0)
+    return [in_windows((part - train.mean()) / train.std(ddof=0), shape, rate, rng) for part in (train, test)]
 
 
 def ett_fill(method: str, train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
@@ -59,7 +59,7 @@ def as_windows(table: pd.DataFrame) -> np.ndarray:
 
 def ett(folder: Path) -> Iterator[Row]:
     for (shape, rate), published in PUBLISHED.items():
-        (_, train), _, (truth, test) = ett_parts(folder, shape, rate)
+        (_, train), (truth, test) = ett_parts(folder, shape, rate)
         seconds, ours = timed(partial(ett_fill, "auto", train, test))
         fills = [ours, ett_fill("interpolate", train, test)]
         errors = [f"{np.abs(each - as_windows(truth))[np.isnan(as_windows(test))].mean():.3f}" for each in fills]
@@ -89,7 +89,7 @@ def by_hand(name: str, holed: pd.DataFrame) -> pd.DataFrame:
 
 def by_command(holed: pd.DataFrame, work: Path, *options: str) -> pd.DataFrame:
     holed.convert_dtypes().to_csv(work / "in.csv", index=False)
-    usage(*GAPLESS, "fill", work / "in.csv", "-o", work / "out.csv", "--overwrite", *options)
+    usage(*GAPLESS, "fill", work / "in.csv", "-o", work / "out.csv", "--overwrite", "--fill", "all", *options)
     return pd.read_csv(work / "out.csv")
 
 

@@ -70,9 +70,7 @@ def test_the_pages_in_a_browser(gapless):
 def test_a_wide_table_is_ranked_by_the_methods_that_take_it(gapless, monkeypatch):
     monkeypatch.setattr("gapless.methods.names", lambda: ["auto", "mean", "miceforest"])
     monkeypatch.setattr("gapless.methods.baselines.miceforest.MOST_COLUMNS", 5)
-    monkeypatch.setattr("gapless.methods.table_auto.MOST_DRAWN_COLUMNS", 2)
     write_table()
     status, out, _ = gapless("compare", "mine.csv", "--effort", 0.02)
-    assert status == 0 and "\n  auto " in out and "miceforest" not in out and "one draw" not in out
+    assert status == 0 and "\n  auto " in out and "miceforest" not in out
     refused(gapless("fill", "mine.csv", "-o", "out.csv", "--method", "miceforest"), "5 columns at most")
-    refused(gapless("fill", "mine.csv", "-o", "out.csv", "--draws", 2), "2 columns at most")

@@ -369,3 +369,23 @@ def test_nothing_trains_after_prepare(past_only, monkeypatch, tmp_path):
     imputer.interval(gaps)
     imputer.save(tmp_path / "imputer")
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(imputer)).transform(new), imputer.transform(new))
+
+
+@pytest.mark.parametrize("past_only", [False, True])
+def test_the_network_fills_alike_when_saved_or_pickled_and_keeps_to_the_past(past_only, tmp_path):
+    truth = sensors(800, 2).drop(columns="state")
+    gaps, settings = holed(truth, ["a", "b"]), {"components": ["process", "network"]}
+    imputer = Imputer(time="when", group="site", past_only=past_only, effort=0.2, settings=settings).fit(gaps)
+    state = imputer.model_.method.point_model.state
+    assert "neural.shape" in state
+    state["mix"][:] = 0, 1, 0  # The process is right about these data, and would get all the weight.
+    filled = imputer.transform(gaps)
+    assert error(filled, truth, gaps, "a") < 0.4
+    imputer.save(tmp_path / "imputer")
+    for again in (Imputer.load(tmp_path / "imputer"), pickle.loads(pickle.dumps(imputer))):
+        pd.testing.assert_frame_equal(again.transform(gaps), filled)
+    with np.load(tmp_path / "imputer") as shared:
+        assert max(max(array.shape, default=0) for name, array in shared.items() if name != "gapless.json") < 800
+    if past_only:
+        early = gaps[gaps.when < "2024-01-20"]
+        pd.testing.assert_frame_equal(imputer.transform(early), filled.loc[early.index], atol=1e-3)

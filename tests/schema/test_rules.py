@@ -368,3 +368,9 @@ def test_a_rule_is_found_among_thousands_of_columns():
     values[:, 40] = values[:, 900] + values[:, 2500]
     values[rng.random(values.shape) < 0.1] = NAN
     assert find_rules(values, [Field("number", 0.01)] * 3000, rng).relations == ((40, 900, 2500),)
+
+
+def test_a_number_does_not_determine_a_rare_flag():
+    rng = np.random.default_rng(0)
+    visit = np.tile(np.arange(15), 200)
+    assert not Table(rng, visit=(visit, 1), first=(visit == 0, Field("label", 1))).rules.dependencies

@@ -22,6 +22,7 @@ from gapless.base.errors import InputError
 from gapless.base.reading import Reading
 from gapless.base.schema_file import Schema, Source, declared_by
 from gapless.engine import Data, Model, fit_model, load_model, save_model
+from gapless.engine.model import require_loss
 from gapless.engine.tables.chosen_models import chosen_models
 from gapless.engine.tables.completion import Wanted
 from gapless.engine.tables.model import TableModel
@@ -72,6 +73,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     past_only : Fill each row from itself and earlier rows alone.
     add_rows : Add, and fill, the rows that a regular series skips, or the visits that a group lacks.
     add_indicator : Append a column of flags for each column that had gaps at fit.
+    loss : "squared" fills a number with its conditional mean, and "absolute" with its conditional median.
     effort : Multiplies the length of all training.
     settings : The method's own, such as ``{"k": 3}``; the keys are those of its section in params.yaml.
         In a grid search, each is a parameter of its own, such as ``settings__k``.
@@ -103,6 +105,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         past_only: bool = False,
         add_rows: bool = False,
         add_indicator: bool = False,
+        loss: str = "squared",
         effort: float = 1.0,
         settings: dict[str, Any] | None = None,
         device: str = "auto",
@@ -129,6 +132,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.past_only = past_only
         self.add_rows = add_rows
         self.add_indicator = add_indicator
+        self.loss = loss
         self.effort = effort
         self.settings = settings
         self.device = device
@@ -150,7 +154,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _fit(self, X: Data, drawing: bool) -> Self:
         data = checked_input(self, X, fitting=True)
-        run = checked_run(self.random_state, self.device, self.effort, self.verbose)
+        run = checked_run(self.random_state, self.device, self.effort, self.verbose, self.loss)
+        require_loss(self.method, run, is_table(data))
         declared = self._declared()
         self.model_: Model[Any]
         if is_table(data):
@@ -285,7 +290,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def load(cls, path: str | Path, device: str = "auto") -> Self:
         model = load_model(Path(path), checked_run(0, device, 1, False).device)
         settings, run = model.method.settings.model_dump(exclude_defaults=True), model.method.run
-        imputer = cls(model.name, run.seed, effort=run.effort, settings=settings or None, device=device)
+        imputer = cls(model.name, run.seed, loss=run.loss, effort=run.effort, settings=settings or None, device=device)
         imputer.model_, imputer.add_indicator = model, model.options.get("add_indicator", False)
         imputer._drawn, imputer._draws_only = Counter(), False
         if isinstance(model, TableModel):

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array
 
 from gapless.base.errors import InputError
-from gapless.base.run import Run
+from gapless.base.run import Loss, Run
 from gapless.base.settings import Settings
 
 NULLABLE = ["boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))]
@@ -22,13 +22,14 @@ class _Options(Settings):
     random_state: NonNegativeInt
     device: Literal["auto", "cpu", "cuda"]
     effort: PositiveFloat
+    loss: Loss
 
 
-def checked_run(random_state: Any, device: str, effort: float, verbose: bool) -> Run:
+def checked_run(random_state: Any, device: str, effort: float, verbose: bool, loss: str = "squared") -> Run:
     if random_state is None or isinstance(random_state, np.random.RandomState | np.random.Generator):
         random_state = int(np.random.default_rng(random_state).integers(2**31))
-    options = _Options.check({"random_state": random_state, "device": device, "effort": effort})
-    return Run(options.random_state, options.device, options.effort, verbose)
+    options = _Options.check({"random_state": random_state, "device": device, "effort": effort, "loss": loss})
+    return Run(options.random_state, options.device, options.effort, verbose, options.loss)
 
 
 def checked_input(estimator: BaseEstimator, X: Any, fitting: bool) -> Any:

@@ -1,9 +1,12 @@
-"""What every fit is told besides its data: a seed, a device and an effort."""
+"""What every fit is told besides its data: a seed, a device, an effort and a loss."""
 
 import zlib
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+
+Loss = Literal["squared", "absolute"]  # A fill is the conditional mean for the first, and the median for the second.
 
 
 def generator(seed: int, *names: str) -> np.random.Generator:
@@ -17,6 +20,7 @@ class Run:
     device: str = "auto"
     effort: float = 1.0  # multiplies every training length
     progress: bool = False
+    loss: Loss = "squared"
 
     def rng(self, *names: str) -> np.random.Generator:
         return generator(self.seed, *names)

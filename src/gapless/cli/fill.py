@@ -1,6 +1,7 @@
 """`gapless fill`: fit on a bounded sample of the input, then stream it through."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from gapless.cli.options.reading import ReadingOptions
 from gapless.cli.saved_summary import saved_lines
 from gapless.engine import Model, load_model, require_draws, require_saving, save_model
 from gapless.engine.cluster import Mapper, mapper
+from gapless.engine.model import require_loss
 from gapless.io.images import photos
 from gapless.io.output import new_files, require_free, require_stored
 from gapless.io.saved.store import private_file
@@ -37,9 +39,11 @@ def main(options: FillOptions) -> None:
         require_draws(method)
     if options.save:
         require_saving(method)
+    run = replace(options.run, loss="absolute" if options.loss == "absolute" else "squared")
+    require_loss(method, run, is_table(options.input) or options.input.suffix.lower() == ".npy")
     with mapper(options.scheduler) as spread:
         job = _job(options, model, spread)
-        model = model or job.fit(choice, options.run)
+        model = model or job.fit(choice, run)
         with new_files([*outputs, *beside], options.overwrite, _inputs(options, outputs[0])) as temporaries:
             others = dict(zip(beside, temporaries[len(outputs) :], strict=True))
             summary = job.write(model, Destinations(temporaries[: len(outputs)], others), spread)
@@ -62,13 +66,7 @@ def _saved_model(options: FillOptions) -> Model[Any] | None:
 def _job(options: FillOptions, model: Model[Any] | None, spread: Mapper) -> Job:
     source, output = options.input, options.output
     if (source.is_dir() and not is_table(source)) or source.suffix.lower() in photos.SUFFIXES:
-        from gapless.cli.fill_images import PhotosJob
-
-        if unused := [*given(options, *OF_TABLES), *["share"] * bool(options.share)]:
-            raise InputError(f"--{min(unused).replace('_', '-')} is for tables, and {source} holds images")
-        if source.is_file() and output.suffix.lower() != ".png":
-            raise InputError(f"{output} must end in .png, which loses nothing")
-        return PhotosJob(options)
+        return _images_job(options, model)
     if options.masks or (options.train and source.suffix.lower() != ".npy"):
         raise InputError(f"--masks and --train are for image files, and {source} is none")
     if source.suffix.lower() == ".npy" and output.suffix.lower() not in (".npy", ""):
@@ -82,6 +80,25 @@ def _job(options: FillOptions, model: Model[Any] | None, spread: Mapper) -> Job:
     return TableJob(options, model, spread)
 
 
+def _images_job(options: FillOptions, model: Model[Any] | None) -> Job:
+    """A TIFF stays one if the output is named so or, in a folder, if a PNG could not hold it."""
+    from gapless.cli.fill_images import PhotosJob
+    from gapless.cli.fill_rasters import RastersJob
+    from gapless.io.images.rasters import SUFFIXES, is_raster
+
+    source, output = options.input, options.output
+    if source.is_file():
+        rasters = {source.suffix.lower(), output.suffix.lower()} <= SUFFIXES
+        if not rasters and output.suffix.lower() != ".png":
+            raise InputError(f"{output} must end in .png, which loses nothing, or for a TIFF in .tif")
+    else:
+        rasters = any(is_raster(source / name) for name in photos.list_images(source))
+    unused = {*given(options, *OF_TABLES), *["share"] * bool(options.share)} - ({"na"} if rasters else set())
+    if unused:
+        raise InputError(f"--{min(unused).replace('_', '-')} is for tables, and {source} holds images")
+    return RastersJob(options, model) if rasters else PhotosJob(options)
+
+
 def _outputs(options: FillOptions) -> list[Path]:
     """The paths to write, after every check that needs no data."""
     for path in filter(None, (options.input, options.masks, options.train, options.model, options.schema)):
@@ -90,6 +107,8 @@ def _outputs(options: FillOptions) -> list[Path]:
         raise InputError("--model applies a fitted imputer, so it goes without --method, --train and --save")
     if options.model and options.schema:
         raise InputError("--schema takes effect when fitting; a saved imputer keeps its own")
+    if options.model and options.loss:
+        raise InputError("--loss takes effect when fitting; a saved imputer keeps its own")
     if options.share and not options.save:
         raise InputError("--share says what a saved imputer may name, so it goes with --save")
     if (stated := given(options, ModelOptions)) and not (options.draws or options.save):

@@ -21,6 +21,8 @@ from gapless.cli.options.fill import FillOptions
 from gapless.cli.options.reading import ReadingOptions
 from gapless.engine import Model, fit_model
 from gapless.engine.cluster import Mapper
+from gapless.engine.model import require_loss
+from gapless.io.codes import as_code
 from gapless.methods import Choice
 from gapless.schema.codecs import is_table
 
@@ -44,7 +46,7 @@ class ArrayJob:
         if len({array.shape[1:] for array in self.arrays}) > 1:
             raise InputError(f"{options.train} is shaped {self.arrays[1].shape}, and the input {self.arrays[0].shape}")
         self.na = [*options.na, *(model.options.get("reading", {}).get("na", ()) if model else ())]
-        self.codes = [_code(text, self.arrays[0]) for text in self.na]
+        self.codes = [as_code(text, self.arrays[0].dtype) for text in self.na]
         self.notes = [
             f"--na {text!r} matches no cell."
             for text, code in zip(options.na, self.codes, strict=False)
@@ -56,6 +58,7 @@ class ArrayJob:
         rng = generator(run.seed, "sample")
         sample = np.concatenate([array[np.sort(rng.permutation(len(array))[:count])] for array in self.arrays])
         sample = _with_gaps(sample, self.codes)
+        require_loss(method.method, run, is_table(sample))
         model: Model[Any]
         if is_table(sample):
             from gapless.engine.tables.model import TableModel  # pandas, which images do without
@@ -89,14 +92,6 @@ class ArrayJob:
 
 def _chunks(array: np.ndarray) -> list[np.ndarray]:
     return [array[part] for part in slices(len(array), CHUNK_VALUES // array[0].size)]
-
-
-def _code(text: str, array: np.ndarray) -> np.generic:
-    """The number as the array holds it, so that -9999.9 matches in float32."""
-    try:
-        return array.dtype.type(text)
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"--na is {text!r}, which an array of {array.dtype} cannot hold") from error
 
 
 def _with_gaps(values: np.ndarray, codes: Sequence[np.generic]) -> np.ndarray:

@@ -53,7 +53,7 @@ class PhotosJob:
         if whole:
             sample: Data = np.stack(list(images))
         else:
-            sample = [crop for image in images for crop in _crops(image, -(-count // len(files)), rng)]
+            sample = [crop for image in images for crop in crops_of(image, -(-count // len(files)), rng)]
         return ImageModel.fit(method.method, sample, run, method.settings, bool(self.draws))
 
     def write(self, model: Model[Any], to: Destinations, spread: Mapper) -> list[str]:
@@ -67,33 +67,28 @@ class PhotosJob:
         for part, photos in zip(parts, progress(results, "chunks filled", True, len(parts)), strict=True):
             for target, (share, copies) in zip(self.targets[part], photos, strict=True):
                 shares.append(share)
-                for path, png in zip(to.copies, copies, strict=True):
-                    file = path if self.single else path / target
-                    file.parent.mkdir(parents=True, exist_ok=True)
-                    file.write_bytes(png)
-        return self._summary(shares)
-
-    def _summary(self, shares: list[float]) -> list[str]:
-        lines = [f"{target}  {share:.1%} masked" for target, share in zip(self.targets, shares, strict=True)]
-        lines = lines if len(lines) <= MOST_LISTED else []
-        lines.append(
-            f"Filled {np.count_nonzero(shares):,} of {len(shares):,} images; {np.mean(shares):.1%} was masked."
-        )
-        if np.mean(shares) > 0.5:
-            lines.append("That is most of them. If the masks are inverted: white marks what to fill.")
-        if self.others:
-            more = f" and {len(self.others) - MOST_LISTED:,} more" * (len(self.others) > MOST_LISTED)
-            names = ", ".join(map(str, self.others[:MOST_LISTED]))
-            lines.append(f"Left out, as no image that gapless reads: {names}{more}.")
-        return lines
+                to.write_images(None if self.single else target, copies)
+        return image_summary(self.targets, shares, self.others)
 
 
-def _crops(photo: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+def image_summary(names: list[Path], shares: list[float], others: list[Path]) -> list[str]:
+    lines = [f"{name}  {share:.1%} masked" for name, share in zip(names, shares, strict=True)]
+    lines = lines if len(lines) <= MOST_LISTED else []
+    lines.append(f"Filled {np.count_nonzero(shares):,} of {len(shares):,} images; {np.mean(shares):.1%} was masked.")
+    if np.mean(shares) > 0.5:
+        lines.append("That is most of them. If the masks are inverted: white marks what to fill.")
+    if others:
+        more = f" and {len(others) - MOST_LISTED:,} more" * (len(others) > MOST_LISTED)
+        lines.append(f"Left out, as no image that gapless reads: {', '.join(map(str, others[:MOST_LISTED]))}{more}.")
+    return lines
+
+
+def crops_of(photo: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Bounded pieces of a photo to learn from. Every other one holds a hole, however small the holes are."""
     spare = np.maximum(np.array(photo.shape[:2]) - LARGEST_CROP, 0)
     count = min(count, -(-2 * photo.shape[0] * photo.shape[1] // LARGEST_CROP**2)) if spare.any() else 1
     corners = rng.integers(spare + 1, size=(count, 2))
-    if spare.any() and len(gaps := np.flatnonzero(np.isnan(photo[:, :, 0]))):
+    if spare.any() and len(gaps := np.flatnonzero(np.isnan(photo).any(2))):
         centres = np.transpose(np.unravel_index(rng.choice(gaps, len(corners[::2])), photo.shape[:2]))
         corners[::2] = (centres - LARGEST_CROP // 2).clip(0, spare)
     return [photo[top : top + LARGEST_CROP, left : left + LARGEST_CROP].copy() for top, left in corners]
@@ -104,6 +99,6 @@ def _fill_photos(
 ) -> list[tuple[float, list[bytes]]]:
     """For each photo, its masked share and a PNG per copy."""
     number, photos = item
-    values = model.batched([photo.values(model.method.layout.shape[2]) for photo in photos])
+    values = model.batched([photo.values(model.channels) for photo in photos])
     copies = completions(model, values, draws, number)
     return [(float(photo.missing.mean()), [photo.png(copy[k]) for copy in copies]) for k, photo in enumerate(photos)]

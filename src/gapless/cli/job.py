@@ -17,6 +17,13 @@ class Destinations:
     copies: list[Path]  # of the point fill, or of each draw
     others: dict[Path, Path]  # of `--cells` and `--report`, by the names that were given
 
+    def write_images(self, name: Path | None, files: list[bytes]) -> None:
+        """One file for each copy: under this name in the copy's folder, or else as the copy itself."""
+        for copy, file in zip(self.copies, files, strict=True):
+            path = copy / name if name else copy
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(file)
+
 
 class Job(Protocol):
     def fit(self, method: Choice, run: Run) -> Model[Any]: ...

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from gapless.base.errors import InputError
@@ -10,14 +10,14 @@ from gapless.base.run import Run
 from gapless.cli.choices import check_choice, unchecked_choice
 from gapless.evaluation.experiments.datasets import Dataset, Extent
 from gapless.evaluation.experiments.image_sets import load_images
-from gapless.evaluation.experiments.incomplete.comparison import WITHOUT_FILL, Entrant
+from gapless.evaluation.experiments.incomplete.comparison import Entrant
 from gapless.evaluation.experiments.incomplete.hide import hide
 from gapless.evaluation.experiments.table_sets import load_table
 from gapless.evaluation.study.cache import data_digest, key_of
 from gapless.evaluation.study.own_code import class_digest
 from gapless.evaluation.study.trials import Trial
 from gapless.evaluation.suites.trials import Classifier
-from gapless.methods import Choice, is_foreign
+from gapless.methods import WITHOUT_FILL, Choice, is_foreign
 from gapless.methods.foreign.loading import built, is_kind, loaded
 from gapless.predictors.architectures import PredictorSettings
 from gapless.project.commands import Command, command_digest
@@ -56,7 +56,7 @@ def _trials(
 ) -> Iterator[tuple[str, Trial]]:
     dataset, networks = _dataset(study, name, seed)
     others = [each for each in WITHOUT_FILL if networks and (each != "boosting" or kind == "tables")]
-    data, run = data_digest(dataset), Run(seed, study.device, study.effort)
+    data, run = data_digest(dataset), Run(seed, study.device, study.effort, loss=study.loss)
     draws = Study.DRAWS if study.draws is None else study.draws
     own = study.tables[name].mechanism if kind == "tables" else None
     if not (mechanisms := [own] if own else dict.fromkeys(study.mechanisms[kind])):
@@ -64,7 +64,7 @@ def _trials(
     for mechanism, rate in itertools.product(mechanisms, study.missing_rates):
         hide(name, 0, dataset.split(0), mechanism, rate, seed)  # a mechanism that cannot act is no method's failure
         for method, each in (entered | dict.fromkeys(others, Contender(None))).items():
-            entrant = replace(each.entrant, about=dataset.about) if isinstance(each.entrant, Command) else each.entrant
+            entrant = each.entrant and each.entrant.for_data(dataset.about)
             trial = Trial(name, dataset, mechanism, rate, method, entrant, networks, run, draws, study.keep_fills)
             yield key_of(trial, data, each.own_code), trial
 

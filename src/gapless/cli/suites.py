@@ -1,6 +1,6 @@
 """`gapless study --suite`: score methods on a published benchmark, beside its published figures."""
 
-from dataclasses import replace
+from typing import Any
 
 from gapless.base.errors import InputError
 from gapless.base.run import Run
@@ -15,7 +15,6 @@ from gapless.evaluation.suites import find_suite
 from gapless.evaluation.suites.data import data_folder, load
 from gapless.evaluation.suites.suite import Case, Suite
 from gapless.evaluation.suites.trials import SuiteTrial
-from gapless.project.commands import Command
 from gapless.project.study import Study
 from gapless.report.study.suites import Entry, Result, suite_files, suite_summary
 
@@ -42,10 +41,10 @@ def _run(suite: Suite, entrants: dict[str, Contender], study: Study, options: St
     folder = results_folder(suite.name + "-validation" * validation, options)
     tables, planned = load(suite, data_folder(study.data)), []
     for seed in study.seeds if "seeds" in study.model_fields_set else suite.seeds:
-        run = Run(seed, study.device, study.effort)
+        run = Run(seed, study.device, study.effort, loss=suite.loss)
         for case in suite.cases(tables, seed, validation):
             for method, each in entrants.items():
-                entrant = _for_case(each, case).entrant
+                entrant = each.entrant and each.entrant.for_data(_about(case))
                 trial = SuiteTrial(case, method, entrant, run, validation, study.draws or 0, study.keep_fills)
                 planned.append((key_of(trial, suite.digest, each.own_code), trial))
     one_table = len({trial.case.name for _, trial in planned}) == 1
@@ -67,13 +66,10 @@ def _run(suite: Suite, entrants: dict[str, Contender], study: Study, options: St
     print(suite_summary(suite, entries, validation), f"Wrote {folder}; begin with report.md.", sep="\n\n")
 
 
-def _for_case(contender: Contender, case: Case) -> Contender:
-    if not isinstance(contender.entrant, Command):
-        return contender
+def _about(case: Case) -> dict[str, Any]:
     split = case.holed[0]
     assert split.roles
-    about = about_table(split.test, split.roles) | {"classes": [] if split.targets is None else ["a", "b"]}
-    return replace(contender, entrant=replace(contender.entrant, about=about))
+    return about_table(split.test, split.roles) | {"classes": [] if split.targets is None else ["a", "b"]}
 
 
 def _entry(suite: Suite, study: Study, trials: list[tuple[SuiteTrial, Scores]]) -> Entry:

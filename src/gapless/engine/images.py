@@ -23,22 +23,34 @@ from gapless.engine.model import (
 from gapless.io.saved.store import Stored
 from gapless.schema.codecs import Data, fit_codec, is_table
 from gapless.schema.images.photos import PhotoCodec
+from gapless.schema.images.rasters import RasterCodec
 from gapless.schema.images.stack import ImageCodec
 from gapless.schema.images.tiles import TileCodec
 
-AnyImageCodec = ImageCodec | PhotoCodec | TileCodec
-CODECS: dict[str, type[AnyImageCodec]] = {"images": ImageCodec, "photos": PhotoCodec, "tiles": TileCodec}
+AnyImageCodec = ImageCodec | PhotoCodec | RasterCodec | TileCodec
+CODECS: dict[str, type[AnyImageCodec]] = {
+    "images": ImageCodec,
+    "photos": PhotoCodec,
+    "rasters": RasterCodec,
+    "tiles": TileCodec,
+}
 
 
 @dataclass(frozen=True)
 class ImageModel(Model[AnyImageCodec]):
     @classmethod
     def fit(
-        cls, method: Any, images: Data, run: Run, settings: Mapping[str, Any] | None = None, drawing: bool = False
+        cls,
+        method: Any,
+        images: Data,
+        run: Run,
+        settings: Mapping[str, Any] | None = None,
+        drawing: bool = False,
+        codec: AnyImageCodec | None = None,
     ) -> Self:
         name, settings = methods.resolve(method, settings)
         require_rows(images)
-        codec = fit_codec(images, tiling=methods.find(name).tiling)
+        codec = codec or fit_codec(images, tiling=methods.find(name).tiling)
         model = cls(name, codec, new_method(name, codec.layout, settings, run, drawing))
         model.method.fit(codec.encode(images))
         model.prepared(drawing)
@@ -58,6 +70,10 @@ class ImageModel(Model[AnyImageCodec]):
 
     def fingerprint(self, data: Data) -> int:
         return checksum(self._checked(data))
+
+    @property
+    def channels(self) -> int:
+        return len(self.codec.blanks) if isinstance(self.codec, RasterCodec) else self.method.layout.shape[2]
 
     def batched(self, images: list[np.ndarray]) -> Data:
         """Images as `fill` takes them. A model of whole images needs a stack of the size that it was fitted on."""

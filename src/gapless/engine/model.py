@@ -91,6 +91,7 @@ class Model(ABC, Generic[Codec]):
             "settings": self.method.settings.model_dump(),
             "seed": self.method.run.seed,
             "effort": self.method.run.effort,
+            "loss": self.method.run.loss,
             "codec": as_json(codec),
             "options": options,
         }
@@ -121,6 +122,19 @@ def require_draws(name: str, method: Method[Any] | None = None) -> None:
     if not (methods.find(name).can_draw and (not method or method.can_draw)):
         able = ", ".join(other for other in methods.names() if methods.find(other).can_draw)
         raise InputError(f"{name} gives one fill and cannot draw several; these can: {able}, or a class with `sample`")
+
+
+def require_loss(method: Any, run: Run, table: bool) -> None:
+    """One's own class is told the loss. Of our methods, only one has a choice."""
+    if (
+        run.loss != "squared"
+        and isinstance(method, str)
+        and method in methods.names()
+        and (method != "auto" or not table)
+    ):
+        raise InputError(
+            f"the {run.loss} loss is for auto on a table or a series; leave it out for {method if table else 'images'}"
+        )
 
 
 def require_saving(name: str) -> None:

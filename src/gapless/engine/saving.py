@@ -23,7 +23,8 @@ def save_model(model: Model[Any], path: Path, overwrite: bool = False, in_one: b
 def load_model(path: Path, device: str = "auto", progress: bool = False) -> Model[Any]:
     try:
         stored, whole = read_store(path)
-        run = Run(int(stored.header["seed"]), device, float(stored.header["effort"]), progress)
+        header = stored.header
+        run = Run(int(header["seed"]), device, float(header["effort"]), progress, header.get("loss", "squared"))
         model = replace(_restored(stored, run), absent=None if whole else private_file(path))
         layout = model.method.layout
         if layout.levels and not model.method.state:

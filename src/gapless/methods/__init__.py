@@ -33,6 +33,7 @@ CONTEXTUAL = {
     "locf": "temporal.locf",
 }
 AUTOENCODERS = ("dae", "wae")  # they fill by the ascent that `dynamics` sets
+WITHOUT_FILL = ("annmind", "neumiss", "complete", "listwise", "boosting")  # the other ways to predict a target
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
 """The default method. It hands each kind of data to the class that suits it: an ensemble and a sampler for a table,
-`unet` for small images of one size, and a corrected biharmonic fill for photos."""
+`unet` for small images of one size, and a corrected biharmonic fill for photos and rasters."""
 
 from typing import Any
 
@@ -16,6 +16,10 @@ class Auto(Method[AutoSettings]):
 
     @classmethod
     def for_layout(cls, layout: Layout) -> type[Method[Any]]:
+        if layout.raster:
+            from gapless.methods.images.photos.rasters import RasterFill
+
+            return RasterFill
         if layout.photos:
             from gapless.methods.images.photos.corrected import PhotoFill
 

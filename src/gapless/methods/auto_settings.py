@@ -9,7 +9,9 @@ from gapless.base.settings import Settings
 LearnerName = Literal["gaussian", "network", "neighbours", "trees", "mixtures"]
 ConditionalModel = Literal["regression", "ordinal", "count", "two_part", "donors"]
 Component = Literal["process", "interpolation", "cycles", "network", "rows"]
-EnsembleRefinement = Literal["ridge_search", "extrapolation", "shrinkage", "log_mean", "noise_model", "gap_weights"]
+EnsembleRefinement = Literal[
+    "ridge_search", "extrapolation", "shrinkage", "log_mean", "detection", "noise_model", "gap_weights"
+]
 SamplerRefinement = Literal[
     "outcomes", "outcome_priors", "hazards", "second_order", "row_scale", "residual_shape", "blocks", "table_donors"
 ]

@@ -8,16 +8,18 @@ import numpy as np
 
 from gapless.methods.auto_settings import AutoSettings
 from gapless.methods.base import Assessed, HeldOut, Method, State
+from gapless.schema.formulas.plan import Plan
 from gapless.schema.layout import Layout, too_wide
 
 if TYPE_CHECKING:
     from gapless.methods.chained.sampler import Part, Sampler
     from gapless.methods.chained.strata import Strata
     from gapless.methods.ensemble.model import Ensemble
+    from gapless.methods.wide_draws import FactorDraws
 
 MOST_DONORS = 32_768  # a fill's time grows with them, and its error hardly falls beyond this
 MOST_DONOR_CELLS = 2**23
-MOST_DRAWN_COLUMNS = 1_000  # each has a model of its own, in every iteration
+MOST_DRAWN_COLUMNS = 1_000  # each has a model of its own, in every iteration; a wider table gets a factor model
 BOUNDED = "bounded_donors"  # with gaps for their censored cells, and those cells' bounds
 
 
@@ -27,8 +29,15 @@ class TableAuto(Method[AutoSettings]):
 
     @classmethod
     def refusal(cls, layout: Layout, drawing: bool = False) -> str | None:
-        if drawing and len(layout.levels) > MOST_DRAWN_COLUMNS:
-            return f"draws for {MOST_DRAWN_COLUMNS:,} columns at most, and this table has {len(layout.levels):,}"
+        if (
+            drawing
+            and len(layout.levels) > MOST_DRAWN_COLUMNS
+            and (replace(layout.plan, names=()) != Plan() or layout.censored)
+        ):
+            return (
+                f"draws with a stated model or censored cells for {MOST_DRAWN_COLUMNS:,} columns at most, "
+                f"and this table has {len(layout.levels):,}"
+            )
         return super().refusal(layout) or too_wide(layout)
 
     def fit(self, x: np.ndarray) -> None:
@@ -44,10 +53,16 @@ class TableAuto(Method[AutoSettings]):
         state = self.state
         if "others" in state:  # as `fit` left it; a saved state is the ensemble's own
             state = fit_ensemble(self.layout, state["donors"], state["others"], self.settings, self.run)
-        return Ensemble(self.layout, state, self.settings)
+        return Ensemble(self.layout, state, self.settings, self.run.loss)
 
     @cached_property
-    def sampler(self) -> "Sampler | Strata":
+    def sampler(self) -> "Sampler | Strata | FactorDraws":
+        if len(self.layout.levels) > MOST_DRAWN_COLUMNS:
+            from gapless.methods.wide_draws import FactorDraws
+
+            draws = FactorDraws(self.layout, FactorDraws.schema(), self.run)
+            draws.fit(self.state["donors"])
+            return draws
         from gapless.methods.chained.strata import sampler_for  # SciPy, which fills do without
 
         layout = self.layout if self.takes_bounds else replace(self.layout, censored=())
@@ -64,7 +79,7 @@ class TableAuto(Method[AutoSettings]):
         getattr(self, "sampler" if drawing else "ensemble")
 
     def sampler_parts(self) -> "list[Part]":
-        return self.sampler.parts if "sampler" in vars(self) else []
+        return getattr(vars(self).get("sampler"), "parts", [])
 
     def fill(self, x: np.ndarray) -> np.ndarray:
         return self.ensemble.fill(x)

@@ -27,6 +27,8 @@ class Schedule:
     rate: float
     decay: float = 0.01
     muon: bool = True
+    clip: float | None = None  # the largest norm of a gradient
+    mixed: bool = True  # whether bfloat16 is used, where the hardware has it
 
 
 def train(
@@ -47,7 +49,7 @@ def train(
     batch = min(schedule.batch, rows)
     steps = max(2, math.ceil(schedule.epochs * run.effort * rows / batch))
     optimiser = Optimiser(net, schedule.decay, schedule.muon)
-    precision = mixed_precision(device)
+    precision = mixed_precision(device) if schedule.mixed else torch.autocast(device.type, enabled=False)
     losses = torch.zeros(steps, device=device)
     batches: list[Tensor] = []
     watched = {part[-1] for part in curve_parts(steps)}
@@ -59,6 +61,8 @@ def train(
         with precision:
             value = loss(batches.pop())
         value.backward()
+        if schedule.clip:
+            nn.utils.clip_grad_norm_(net.parameters(), schedule.clip, foreach=True)
         optimiser.step(schedule.rate * rate_share(step, steps))
         losses[step] = value.detach()
         torch.clear_autocast_cache()  # inside a caller's autocast, the last step's weights would stay cached

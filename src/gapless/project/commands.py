@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ class Command(Entrant):
     """Its `method` is the command line."""
 
     about: dict[str, Any] = field(default_factory=dict)  # the data set's description
+
+    def for_data(self, about: dict[str, Any]) -> Entrant:
+        return replace(self, about=about)
 
     def fill(self, holed: Split, run: Run, draws: int) -> Fill:
         """The command decides how many draws it writes."""

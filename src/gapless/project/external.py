@@ -13,7 +13,7 @@ from gapless.base.reading import Reading
 from gapless.base.split import Roles
 from gapless.engine import Data, fit_model
 from gapless.evaluation.experiments.incomplete.fill import draw_name, fill
-from gapless.evaluation.experiments.square import fill as square
+from gapless.evaluation.experiments.square.fill import fill_and_draw
 from gapless.io.tables.files import open_table
 from gapless.project.folders import Folder
 from gapless.project.params import Params
@@ -25,9 +25,7 @@ def external_parts(name: str, holed: Folder, split: int, params: Params) -> dict
     try:
         if entry.class_ and holed.path.name == "square":
             model = fit_model(entry.method, holed.read(0, "train"), params.run(), entry.settings)
-            return square.fill(model, holed.read_parts(0)) | square.draw(
-                model, holed.read(0, "test")[: params.draws.images], params.draws.each
-            )
+            return fill_and_draw(model, holed.read_parts(0), params.draws.images, params.draws.each)
         if entry.class_:
             return fill(entry.method, holed.read_split(split), params.run(), entry.settings).parts
         if not entry.command:

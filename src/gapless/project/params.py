@@ -8,14 +8,14 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, Posit
 
 from gapless import methods
 from gapless.base.errors import InputError
-from gapless.base.run import Run
+from gapless.base.run import Loss, Run
 from gapless.base.settings import Settings
 from gapless.base.sources import MOST_MISSING, Images, Splits, Table
 from gapless.base.yaml import parse_yaml
 
 BASELINES = ("knn", "mice", "mean")
 SQUARE_NETWORKS = (*methods.AUTOENCODERS, "ce", "unet")
-OTHER_ROWS = ("complete", "truth", "listwise", "annmind", "neumiss", "boosting")  # of the rankings
+OTHER_ROWS = ("truth", *methods.WITHOUT_FILL)  # of the rankings
 
 
 def _plain_name(name: str) -> str:
@@ -95,6 +95,7 @@ class Params(Settings):
     scale: Literal["sample", "full"]
     score_on: Literal["test", "validation"]
     device: Literal["auto", "cpu", "cuda"]
+    loss: Loss = "squared"
     images: dict[Name, Images]
     tables: dict[Name, Table]
     splits: Splits
@@ -164,4 +165,4 @@ class Params(Settings):
         return self.sections.get(method, {}) | (self.dynamics if method in methods.AUTOENCODERS else {})
 
     def run(self, effort: float = 1) -> Run:
-        return Run(self.seed, self.device, effort, progress=True)
+        return Run(self.seed, self.device, effort, progress=True, loss=self.loss)

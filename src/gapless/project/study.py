@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat
 
 from gapless.base.errors import InputError
+from gapless.base.run import Loss
 from gapless.base.settings import Settings
 from gapless.base.sources import Images, Splits, Table
 from gapless.base.yaml import parse_yaml
@@ -18,7 +19,7 @@ from gapless.project.params import External, Name, Rate
 
 Kind = Literal["tables", "images"]
 PARAMS = Path("params.yaml")
-INHERITED = ("tables", "splits", "device", "external")  # from the top of the file, if the entry has none
+INHERITED = ("tables", "splits", "device", "loss", "external")  # from the top of the file, if the entry has none
 
 
 def _listed(value: Any) -> Any:
@@ -42,7 +43,8 @@ class Study(Settings):
     TIMEOUT: ClassVar = 600  # The defaults, except in a suite.
     DRAWS: ClassVar = 5
     FIXED_BY_A_SUITE: ClassVar = (
-        "tables", "every_table", "images", "mechanisms", "missing_rates", "splits", "in_place", "networks", "epochs"
+        "tables", "every_table", "images", "mechanisms", "missing_rates", "splits", "in_place",
+        "networks", "epochs", "loss",
     )  # fmt: skip
 
     suite: Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct)] = []
@@ -59,6 +61,7 @@ class Study(Settings):
     networks: Annotated[list[Literal["shallow", "deep", "conv"]], BeforeValidator(_listed)] = ["shallow"]
     epochs: PositiveFloat = 12
     effort: PositiveFloat = 1
+    loss: Loss = "squared"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     draws: int | None = Field(None, ge=0, le=1_000)
     score_on: Literal["test", "validation"] = "test"
@@ -78,10 +81,17 @@ class Study(Settings):
             values["study"] = {}
         if not isinstance(values, dict) or not isinstance(entry := values.get("study"), dict):
             raise InputError(f"{path} has no `study` entry; add one, as in study: {{tables: FOLDER, imputers: [knn]}}")
-        if (entry := entry | keys).get("suite"):
-            inherited = [key for key in INHERITED if key in values and key not in cls.FIXED_BY_A_SUITE]
-            entry = {"imputers": ["auto"]} | {key: values[key] for key in inherited} | entry
-            return cls.check(entry | {key: {} for key in ("tables", "images") if key in entry}, "study")
+        entry = entry | keys
+        return cls._of_suites(entry, values) if entry.get("suite") else cls._of_own_data(entry, values)
+
+    @classmethod
+    def _of_suites(cls, entry: dict[str, Any], values: dict[str, Any]) -> Self:
+        inherited = [key for key in INHERITED if key in values and key not in cls.FIXED_BY_A_SUITE]
+        entry = {"imputers": ["auto"]} | {key: values[key] for key in inherited} | entry
+        return cls.check(entry | {key: {} for key in ("tables", "images") if key in entry}, "study")
+
+    @classmethod
+    def _of_own_data(cls, entry: dict[str, Any], values: dict[str, Any]) -> Self:
         inherited = [key for key in INHERITED if key in values and not (key == "tables" and "images" in entry)]
         entry = {key: values[key] for key in inherited} | entry
         if not isinstance(shared := entry.get("every_table", {}), dict):

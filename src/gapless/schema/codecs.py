@@ -19,10 +19,13 @@ def fit_codec(data: Data, declared: Declared | None = None, tiling: Tiling | Non
 
         return FrameCodec.fit(data, declared)
     from gapless.schema.images.photos import PhotoCodec
+    from gapless.schema.images.rasters import RasterCodec
     from gapless.schema.images.stack import ImageCodec
     from gapless.schema.images.tiles import TileCodec
 
     tiling = tiling or Tiling()
     if not tiling.needed(data):
         return ImageCodec.fit(data)
-    return TileCodec.fit(data, tiling.side) if tiling.side else PhotoCodec.fit(data)
+    if tiling.side:
+        return TileCodec.fit(data, tiling.side)
+    return RasterCodec.if_needed(data) or PhotoCodec.fit(data)

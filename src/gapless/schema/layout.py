@@ -22,6 +22,7 @@ class Layout:
     levels: tuple[int, ...]  # per column: its number of categories, or 0 for a number
     image: tuple[int, int, int] | None = None  # height, width, channels
     photos: bool = False  # of any size, and `image` is one pixel's; see `PhotoCodec`
+    raster: bool = False  # such a photo whose bands are on scales of their own; see `RasterCodec`
     # What a table's profile and rules tell a method, by column; a method may ignore them.
     domains: Mapping[int, Domain] = field(default_factory=dict)  # of the numbers
     orders: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # an ordered category's levels, lowest first

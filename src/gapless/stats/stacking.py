@@ -13,6 +13,17 @@ import itertools
 import numpy as np
 
 JITTER = 1e-6  # of the penalty; it keeps the system solvable where two predictors make the very same errors
+REWEIGHTINGS = 4  # The weights hardly move after so many.
+LEAST_ERROR = 0.05  # of a column's mean error, so that a cell that is filled exactly does not count infinitely
+
+
+def towards_absolute(errors: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """Factors for the errors of (rows, columns), under which least squares takes a step towards least absolute errors.
+
+    This is iteratively reweighted least squares: |e| = (e / sqrt|e|)^2, with the last stack's error under the root.
+    """
+    sizes = np.abs(np.where(scored, errors, 0))
+    return np.asarray(1 / np.sqrt(sizes + LEAST_ERROR * sizes.sum(0) / scored.sum(0).clip(1) + 1e-12))
 
 
 def stacking_weights(products: np.ndarray, prior: np.ndarray, penalty: float) -> np.ndarray:

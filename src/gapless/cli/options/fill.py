@@ -32,6 +32,9 @@ class FillOptions(
     method: str | None = option(
         help=f"{', '.join(methods.names())} (default: auto), or your own as MODULE:CLASS; settings go as in 'knn(k=3)'"
     )
+    loss: str | None = option(
+        choices=["squared", "absolute"], help="fill a number with its conditional mean (default), or with its median"
+    )
     add_rows: bool = flag("add, and fill, the rows that a regular series skips, or the visits that a group lacks")
     cells: Path | None = option(type=Path, metavar="FILE", help="list the filled cells, with intervals and sources")
     level: float = option(default=0.9, type=positive, help="of those intervals (default: 0.9)")

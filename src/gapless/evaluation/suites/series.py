@@ -46,11 +46,14 @@ def _in_windows(name: str, parts: Sequence[pd.DataFrame], length: int, seed: int
     return _case(name, holed[0], whole[scored], holed[scored], scales)
 
 
-def _ett_cases(tables: Tables, seed: int, validation: bool) -> Iterator[Case]:
-    table = tables["ETTh1.csv"]
+def ett_months(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """TSI-Bench's training, validation and test parts of ETTh1."""
     table = table.set_index(pd.to_datetime(table["date"])).drop(columns="date")
-    parts = [table[:"2017-08"], table["2017-09":"2018-01"], table["2018-02":]]
-    yield _in_windows("etth1", parts, 48, seed, validation)
+    return [table[:"2017-08"], table["2017-09":"2018-01"], table["2018-02":]]
+
+
+def _ett_cases(tables: Tables, seed: int, validation: bool) -> Iterator[Case]:
+    yield _in_windows("etth1", ett_months(tables["ETTh1.csv"]), 48, seed, validation)
 
 
 def _prepare_beijing(downloads: Mapping[str, Path]) -> Tables:

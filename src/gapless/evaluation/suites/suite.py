@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from gapless.base.run import Loss
 from gapless.base.split import Roles, Split
 
 Tables = dict[str, pd.DataFrame]  # by the names of their files
@@ -50,6 +51,11 @@ class Suite:
     @property
     def predicts(self) -> bool:
         return self.measure == "auc"
+
+    @property
+    def loss(self) -> Loss:
+        """The one that it scores."""
+        return "absolute" if self.measure == "mae" else "squared"
 
 
 def numbers(frame: pd.DataFrame, time: str | None = None, group: str | None = None, dated: bool = False) -> Roles:

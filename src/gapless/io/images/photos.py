@@ -39,6 +39,7 @@ class Photo:
     alpha: np.ndarray | None
     missing: np.ndarray  # (h, w)
     kept: dict[str, Any]  # for the PNG: the colour profile, the DPI, and 16-bit grey's transparent level
+    indexed: Image.Image | None = None  # the image itself, if it has a palette
 
     @classmethod
     def read(cls, path: Path, mask: Path | None = None) -> Self:
@@ -46,17 +47,18 @@ class Photo:
         image = _open(path)
         kept = {"icc_profile": image.info.get("icc_profile") if image.mode != "CMYK" else None}
         kept["dpi"], alpha = image.info.get("dpi"), _alpha(image)
+        indexed = image if image.mode == "P" else None
         if _is_deep(image):
             kept["transparency"] = image.info.get("transparency") if mask else None
         else:
             image = image.convert("L" if _is_grey(image) else "RGB")
         pixels = np.atleast_3d(np.asarray(image))
-        missing = _read_mask(mask) if mask else np.zeros(pixels.shape[:2], bool) if alpha is None else alpha == 0
+        missing = read_mask(mask) if mask else np.zeros(pixels.shape[:2], bool) if alpha is None else alpha == 0
         if missing.shape != pixels.shape[:2]:
             raise InputError(
                 f"{mask} is {missing.shape[1]}x{missing.shape[0]}, but {path} is {image.width}x{image.height}"
             )
-        return cls(pixels, alpha, missing, kept)
+        return cls(pixels, alpha, missing, kept, indexed)
 
     def values(self, channels: int) -> np.ndarray:
         """A grey photo among colour ones is repeated over the channels."""
@@ -73,12 +75,28 @@ class Photo:
         fills = fills if fills.shape[1] == pixels.shape[2] else fills.mean(1, keepdims=True)
         levels = np.round(fills.clip(0, 1) * np.iinfo(pixels.dtype).max).astype(pixels.dtype)
         pixels[self.missing] = levels ^ (levels == self.kept.get("transparency"))  # no fill turns transparent
+        image = self._with_palette(pixels)
         if self.alpha is not None and pixels.dtype == np.uint8:
             pixels = np.dstack([pixels, np.where(self.missing, np.uint8(255), self.alpha)])
         file = io.BytesIO()
-        image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+        image = image or Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
         image.save(file, "PNG", compress_level=3, **self.kept)
         return file.getvalue()
+
+    def _with_palette(self, pixels: np.ndarray) -> Image.Image | None:
+        """The image with its own palette, if every fill is an opaque colour that it uses, as in a map of classes."""
+        if self.indexed is None:
+            return None
+        indices, seen = np.array(self.indexed), ~self.missing & (True if self.alpha is None else self.alpha == 255)
+        used, first = np.unique(indices[seen], return_index=True)
+        index_of = dict(zip(map(bytes, pixels[seen][first]), used.tolist(), strict=True))
+        colours, which = np.unique(pixels[self.missing], axis=0, return_inverse=True)
+        if any(bytes(colour) not in index_of for colour in colours):
+            return None
+        indices[self.missing] = np.array([index_of[bytes(colour)] for colour in colours], np.uint8)[which.ravel()]
+        image = self.indexed.copy()
+        image.frombytes(indices.tobytes())
+        return image
 
 
 @dataclass(frozen=True)
@@ -138,7 +156,8 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
             if image.width * image.height > MOST_PIXELS:
                 raise InputError(f"{path} has {image.width * image.height:,} pixels; the limit is {MOST_PIXELS:,}")
             if loss := _would_lose(image):
-                raise InputError(f"{path} has {loss}, which the output would not keep; convert it to .npy")
+                advice = "give the output a name in .tif" if image.format == "TIFF" else "convert it to TIFF"
+                raise InputError(f"{path} has {loss}, which the output would not keep; {advice}")
             yield image
     except UnidentifiedImageError as error:
         raise InputError(f"{path} cannot be read as an image: it is damaged, or of a kind that Pillow lacks") from error
@@ -196,7 +215,7 @@ def _alpha(image: Image.Image) -> np.ndarray | None:
     return np.asarray(image.convert("RGBA"))[:, :, 3]
 
 
-def _read_mask(path: Path) -> np.ndarray:
+def read_mask(path: Path) -> np.ndarray:
     image = _open(path)
     if (alpha := _alpha(image)) is not None and alpha.min() < 128:  # strokes on a transparent layer
         return alpha >= 128

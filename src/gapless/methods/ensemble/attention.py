@@ -27,6 +27,7 @@ HIDDEN, SLOPE_RANK = 24, 32  # the hidden units, and the rank of the slopes; bot
 FARTHEST = 4  # standard deviations; a larger difference says no more
 LARGEST_INPUT = 8  # standard deviations, so that an outlier cannot drive the weights
 TINY = 0.02  # keeps finite the logarithm of an exact match's distance, and that of a probability of 0
+FILL_WEIGHT = 0.05  # of a donor's own fill against an observed value, where the shape of the values is wanted; tuned
 PACE = 4  # multiplies the logits, which then move further than the short training would take them
 # The logits' starting values, tuned: weights by inverse distance, less for a donor's own fill, and the fallback's.
 DISTANCE, DISTRUST, FALLBACK = -1, -2, 3
@@ -160,6 +161,13 @@ class Attention:
             modes[row[cells], column[cells]] = np.take_along_axis(values[cells], support.argmax(1)[:, None], 1)[:, 0]
             dispersion[row[cells], column[cells]] = 1 - support.max(1)
         return Averages(one_hot, modes[:, wide_levels], dispersion, imputed_weight)
+
+    def donated(self, x: np.ndarray, near: np.ndarray, donors: DonorValues) -> tuple[np.ndarray, np.ndarray]:
+        """For each gap, row by row: the neighbours' own values, and weights that sum to 1."""
+        row, column = np.isnan(x).nonzero()
+        weighted = self._weighted(x, near, donors, (column, row))
+        weights = weighted.weights * (1 - (1 - FILL_WEIGHT) * weighted.imputed) + 1e-9
+        return donors.completed[column[:, None], near[row]], weights / weights.sum(1, keepdims=True)
 
     def backward(
         self, donors: DonorValues, x: np.ndarray, truth: np.ndarray, fallback: np.ndarray, near: np.ndarray

@@ -1,4 +1,4 @@
-"""Four corrections of the stacked fills of numbers, for errors that validation cells cannot show.
+"""Five corrections of the stacked fills of numbers, for errors that validation cells cannot show.
 
 Linear extrapolation. Trees, neighbours and the network level off where their training rows end, so gaps that lie beyond
 those rows are filled too near the middle. There the fill moves towards the Gaussian's prediction, which goes on:
@@ -15,6 +15,8 @@ not from a trend. So it goes only R⁴ of the way out there, unless the column i
 Retransformation. A prediction on a logarithmic scale, with error s, turns back into a median, so totals come out too
 low. The mean of a log-normal distribution is exp(s² / 2) times its median (see `scipy.stats.lognorm`).
 
+Detection. In a wide table whose low values go missing more often, fills are lowered; see stats/detection.py.
+
 Limits. Validation confirms a relation only within the observed range, and on a logarithmic scale a small step beyond it
 is a large one in the column's units. So a transformed column that is predicted roughly keeps within its range, and any
 other within `REACH` ranges of it, unless it is predicted all but exactly.
@@ -22,9 +24,11 @@ other within `REACH` ranges of it, unless it is predicted all but exactly.
 
 import numpy as np
 
+from gapless.base.run import Loss
 from gapless.methods.auto_settings import AutoSettings
 from gapless.methods.base import State
 from gapless.schema.layout import Layout
+from gapless.stats.detection import detection_shifts
 from gapless.stats.linear.factors import Factors
 from gapless.stats.linear.gaussian import Gaussian
 
@@ -63,7 +67,10 @@ def fit_corrections(
                 edges[:, j] = _edges(predictions[:, layout.starts[j]], np.isnan(x[:LINEAR_ROWS, j]), plainly_linear)
     ranges = np.nan_to_num([np.fmin.reduce(x), np.fmax.reduce(x)])
     limits = _limits(layout, ranges, np.where(held.any(0), 1 - variances, 0))
-    return {"variances": variances, "edges": edges, "linearity": linearity, "ranges": ranges, "limits": limits}
+    state = {"variances": variances, "edges": edges, "linearity": linearity, "ranges": ranges, "limits": limits}
+    if isinstance(gaussian, Factors) and settings.refines("detection"):
+        state["shifts"] = detection_shifts(layout, gaussian, x)
+    return state
 
 
 def _limits(layout: Layout, ranges: np.ndarray, explained: np.ndarray) -> np.ndarray:
@@ -84,12 +91,13 @@ def neutral_corrections(columns: int) -> State:
 
 
 def corrected(
-    layout: Layout, filled: np.ndarray, linear: np.ndarray | None, state: State, settings: AutoSettings
+    layout: Layout, filled: np.ndarray, linear: np.ndarray | None, state: State, settings: AutoSettings, loss: Loss
 ) -> np.ndarray:
-    """`linear` is the Gaussian's prediction. Without it, nothing is extrapolated."""
-    filled = filled if linear is None else _extrapolated(filled, linear, state)
+    """`linear` is the Gaussian's prediction. Without it the cells are validation cells, which are neither extrapolated
+    nor undetected."""
+    filled = filled if linear is None else _extrapolated(filled, linear, state) + state.get("shifts", 0)
     filled = _shrunk(filled, state) if settings.refines("shrinkage") else filled
-    filled = _retransformed(layout, filled, state) if settings.refines("log_mean") else filled
+    filled = _retransformed(layout, filled, state) if settings.refines("log_mean") and loss == "squared" else filled
     return filled.clip(*state["limits"].astype(np.float32))
 
 

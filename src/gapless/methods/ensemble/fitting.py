@@ -19,9 +19,10 @@ from gapless.base.threads import single_blas, together
 from gapless.methods.auto_settings import AutoSettings
 from gapless.methods.base import State, named
 from gapless.methods.ensemble import gaussian
-from gapless.methods.ensemble.corrections import fit_corrections
+from gapless.methods.ensemble.corrections import corrected, fit_corrections
 from gapless.methods.ensemble.learner import Donors, Learner, Needs, Query, Training
 from gapless.methods.ensemble.learners import LEARNERS, asked, restored
+from gapless.methods.ensemble.medians import fit_medians
 from gapless.methods.ensemble.uncertainty import error_features
 from gapless.methods.ensemble.weights import ensemble_weights
 from gapless.schema.layout import Layout
@@ -69,9 +70,11 @@ def fit_ensemble(layout: Layout, donors: np.ndarray, others: np.ndarray, setting
         completed = _completed_again(state, Donors(donors, completed), query, truth, settings)
     state |= _fitted(kinds, Needs.COMPLETE_ROWS, Training(layout, donors, run, rng, whole, completed))
     linear = query.predictions["gaussian"][:, layout.starts]
+    state |= fit_corrections(layout, whole, donors, held, fills, linear, settings)
+    if run.loss == "absolute":
+        state |= fit_medians(query, corrected(layout, fills, None, state, settings, run.loss), donors, held, state)
     return {
         **state,
-        **fit_corrections(layout, whole, donors, held, fills, linear, settings),
         "donors": donors,
         "completed": completed,
         "weights": weights,
@@ -99,7 +102,7 @@ def _fitted(kinds: list[type[Learner]], needs: Needs, training: Training) -> Sta
 def _validation(kinds: list[type[Learner]], state: State, training: Training) -> Query:
     """Every learner's predictions for the donors, made without the validation cells."""
     layout, x = training.layout, training.x
-    query = Query(layout, x, own=np.arange(len(x)))
+    query = Query(layout, x, own=np.arange(len(x)), wants_donated=training.run.loss == "absolute")
     first = {name: array for name, array in state.items() if name.partition(".")[0] in DONORS_FILL}
     asked(restored(layout, first, None), query)
     completed = query.filled(query.mean_of(DONORS_FILL))

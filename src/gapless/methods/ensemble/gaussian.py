@@ -13,9 +13,10 @@ import numpy as np
 from gapless.methods.base import State
 from gapless.methods.ensemble.learner import Donors, Learner, Needs, Query, Training
 from gapless.schema.layout import Layout
-from gapless.stats.linear.factors import Factors
-from gapless.stats.linear.gaussian import Gaussian, fit_linear, restore_linear
+from gapless.stats.linear.factors import Factors, fit_factors
+from gapless.stats.linear.gaussian import WIDEST_FULL, Gaussian, fit_linear, restore_linear
 
+FREEDOM = 4  # of a factor model's noise; tuned on validation cells of a proteome
 RIDGE = 0.5  # rows of prior for each column, as for the method `mice`
 MOST_ROWS = 10_000  # they fix a covariance to about 1%
 EM_CELLS, MOST_ITERATIONS = 2e6, 15  # these bound the time: the cells that EM may visit in all, and its iterations
@@ -41,19 +42,23 @@ class GaussianLearner(Learner):
         return self.model.fill(self.layout.one_hot(query.x)).astype(np.float32)
 
 
-def fit_gaussian(layout: Layout, x: np.ndarray, ridge: float, rng: np.random.Generator) -> Gaussian | Factors:
+def fit_gaussian(layout: Layout, x: np.ndarray, ridge: float | None, rng: np.random.Generator) -> Gaussian | Factors:
+    """Without a ridge, it is a factor model."""
     one_hot = layout.one_hot(x[:MOST_ROWS])
+    if ridge is None or one_hot.shape[1] > WIDEST_FULL:
+        return fit_factors(one_hot, rng, FREEDOM)
     iterations = int(np.clip(EM_CELLS / one_hot.size, 1, MOST_ITERATIONS))
     return fit_linear(layout, one_hot, iterations, ridge, rng)
 
 
 def search_ridge(
     layout: Layout, x: np.ndarray, truth: np.ndarray, rng: np.random.Generator
-) -> tuple[Gaussian | Factors, float]:
+) -> tuple[Gaussian | Factors, float | None]:
     """The best Gaussian and its ridge. `truth` is one-hot, and NaN but for the validation cells.
 
     The ridge acts as noise of variance ridge * columns / rows in every column. Where columns follow each other more
     closely than that, as a spectrum's or a population's years do, it is lowered for as long as the error falls.
+    A table with more numbers than rows also tries a factor model.
     """
     rows = min(len(x), SEARCH_ROWS)
     scored = ~np.isnan(truth[:rows]) & ~layout.categorical[layout.owner]
@@ -70,4 +75,8 @@ def search_ridge(
         if (lower := error(candidate)) >= WORTH_A_STEP * least:
             break
         best, ridge, least = candidate, ridge / RIDGE_STEP, lower
+    if np.isfinite(least) and (~layout.categorical).sum() > len(x):
+        factors = fit_gaussian(layout, x, None, rng)
+        if error(factors) < least:
+            return factors, None
     return best, ridge

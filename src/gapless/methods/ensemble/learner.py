@@ -55,11 +55,13 @@ class Query:
     layout: Layout
     x: np.ndarray
     own: np.ndarray | None = None  # each row's own donor, if the rows are the donors; it must not be used
+    wants_donated: bool = False
     predictions: dict[LearnerName, np.ndarray] = field(default_factory=dict)  # one-hot, in the learners' order
-    # The neighbours add these three.
+    # The neighbours add these.
     wide_levels: np.ndarray | None = None  # the fills of the categories that have more levels than indicators
     dispersion: np.ndarray | None = None  # (rows, columns): how far the neighbours' values lie from their average
     imputed_weight: np.ndarray | None = None  # and how much of that average rests on no observed value
+    donated: tuple[np.ndarray, np.ndarray] | None = None  # (gaps, neighbours), row by row: their values and weights
 
     def mean_of(self, weights: dict[str, int]) -> np.ndarray:
         """The weighted mean of those of the named learners that have predicted."""

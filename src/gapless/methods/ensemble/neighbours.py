@@ -71,6 +71,10 @@ class Neighbours(Learner):
         one_hot, query.wide_levels, query.dispersion, query.imputed_weight = map(
             np.concatenate, zip(*parts, strict=True)
         )
+        if query.wants_donated:
+            donated = thread_map(lambda part: self.attention.donated(x[part], near[part], self.donors), batches)
+            values, weights = map(np.concatenate, zip(*donated, strict=True))
+            query.donated = values, weights
         return one_hot
 
 

@@ -37,6 +37,8 @@ class DataInfo:
         "cpu" or "cuda", for torch.
     effort : float
         The user's multiplier of every training's length.
+    loss : str
+        "squared" if the user wants conditional means, and "absolute" for medians.
     seed : int
         Different for each draw.
     """
@@ -88,6 +90,10 @@ class DataInfo:
     @property
     def effort(self) -> float:
         return self._run.effort
+
+    @property
+    def loss(self) -> str:
+        return self._run.loss
 
     @property
     def seed(self) -> int:

@@ -35,6 +35,8 @@ MOST_COLUMNS = 1_000  # This many one-hot columns take over 40 processes, which 
 # The Kalman filter takes a row of each segment at once, so a sample that is cut this short is fitted sooner.
 PAST_SEGMENT = 512
 OTHER_ROWS = 2  # The row model also learns from rows outside the sample, which are drawn from this many times its size.
+# The network learns from a larger sample than the process, which is never saved. It has these sizes at most.
+NETWORK_CELLS, NETWORK_ROWS = 5_000_000, 150_000
 ROW_MODEL = "rows"  # This begins the names of the row model's arrays.
 
 
@@ -73,6 +75,8 @@ class ContextAuto(ContextMethod[AutoSettings]):
         }
         if (visits := rows.places.visits) is not None:
             self.state["sample.visits"] = visits
+        most = min(NETWORK_ROWS, NETWORK_CELLS // len(self.layout.owner))
+        self._larger = rows.sample(most, self.run.rng("larger"), cut=len(rows.x) > len(piece.x))
         self.keep_distances(rows, piece, self.held_from(piece))
         if time is not None or not rows.numbered:  # A row's number is no time that new rows could continue.
             self.state |= memory.remember(rows)
@@ -96,7 +100,9 @@ class ContextAuto(ContextMethod[AutoSettings]):
             row_model.state = saved
             return PointModel(self.columns, self.state, row_model, self.run)
         held, others, span = self.held_from(self.sample), self.state["sample.others"], self.state["sample.span"]
-        return PointModelFit(self.columns, self.sample, held, others, span, self.settings, self.run).model()
+        fit = PointModelFit(self.columns, self.sample, held, others, self._larger, span, self.settings, self.run)
+        model, self._larger = fit.model(), self.sample
+        return model
 
     @cached_property
     def path_sampler(self) -> "PathSampler":

@@ -41,6 +41,11 @@ class ModelledColumns:
     def table_scale(self, column: int) -> Scale:
         return self.table.domains[column].scale if column in self.table.domains else Scale()
 
+    def scale(self, place: int) -> Scale:
+        """The one on which the process sees this one of the modelled columns."""
+        column = int(self.indices[place])
+        return self.scales.get(column) or self.table_scale(column)
+
     def in_own_units(self, x: np.ndarray) -> np.ndarray:
         """The `numbers` of the table's matrix. A transform may send a wild fill to infinity."""
         values = np.empty((len(x), len(self.numbers)))

@@ -2,7 +2,7 @@
 
 Every decision is a paired test of stats/gains.py, on runs of held-out cells:
 
-1. The smoother and the network are stacked.
+1. The smoother and the network are stacked. A long table drops a network that adds little.
 2. The row model joins them if that lowers the column's error by more than one standard error.
 3. If the row model alone beats that stack by more than one standard error, the column is imputed from its own row only.
 
@@ -25,10 +25,10 @@ from gapless.methods.temporal.guard import Guard
 from gapless.methods.temporal.holdout import FEWEST_RUNS, missing_by_segment, scored_columns
 from gapless.methods.temporal.pieces import Piece
 from gapless.methods.temporal.point_model import MAJORITY, PointModel, filled_by_rows, with_row_fills
-from gapless.methods.temporal.predictors import fit_predictors, has_network
+from gapless.methods.temporal.predictors import fit_predictors, has_network, without_network
 from gapless.methods.temporal.row_baseline import RowBaseline
 from gapless.methods.temporal.straight_lines import has_line_to_continue
-from gapless.methods.temporal.validation import ROWS, ROWS_ONLY, ValidationErrors
+from gapless.methods.temporal.validation import NETWORK, ROWS, ROWS_ONLY, SMOOTHER, ValidationErrors
 
 # A column that whole groups lack has no observed neighbour, so its stack must beat the row model by this many standard
 # errors, which is about the usual 5% level.
@@ -36,6 +36,9 @@ BY_SEGMENT_ERRORS = 2
 # Where the row model has more to fill than it was validated on, it takes most of the time. There it must save this
 # share of a column's squared error, which is 2.5% of its root. The same is asked of it at later times.
 COSTLY_GAIN = 0.05
+NETWORK_GAIN = (
+    0.02  # Likewise the network must save this share of the loss in a long table, on average over the columns.
+)
 # The row model is not even trained on a series of this many rows if the stack saves this share of a Gaussian's squared
 # error in every column. Both were tuned on hourly sensor readings, and they only save time.
 LONG_SERIES, DECISIVE_GAIN = 8_000, 0.4
@@ -64,6 +67,7 @@ class PointModelFit:
     piece: Piece
     held: np.ndarray
     others: np.ndarray  # rows from outside the piece
+    larger: Piece  # the network's sample
     span: np.ndarray  # the table's first and last time
     settings: AutoSettings
     run: Run
@@ -90,7 +94,10 @@ class PointModelFit:
 
     @single_blas()
     def model(self) -> PointModel:
-        state, predictions = fit_predictors(self.columns, self._modelled, self._modelled_held, self.settings, self.run)
+        held, larger = self._modelled_held, self.columns.of_piece(self.larger)
+        state, predictions = fit_predictors(self.columns, self._modelled, held, larger, self.settings, self.run)
+        if has_network(state) and not self._network_pays(predictions):
+            state, predictions = without_network(state), predictions[[SMOOTHER, SMOOTHER]]
         stack = self._without_row_model(predictions, has_network(state))
         if self._tries_row_model(stack):
             stack = self._with_row_model(stack.weights, predictions, state)
@@ -115,7 +122,16 @@ class PointModelFit:
         return timed and has_line_to_continue(self.columns.in_own_units(self.piece.x), self.piece.line)
 
     def _errors(self, predictions: np.ndarray, rows: np.ndarray) -> ValidationErrors:
-        return ValidationErrors(self.columns.layout, predictions, self._modelled, self._modelled_held & rows[:, None])
+        held = self._modelled_held & rows[:, None]
+        return ValidationErrors(self.columns.layout, predictions, self._modelled, held, self.run.loss)
+
+    def _network_pays(self, predictions: np.ndarray) -> bool:
+        """In a table that is longer than the piece, it would take most of the fills' time."""
+        if len(self.larger.x) <= len(self.held):
+            return True
+        errors = self._errors(predictions[[SMOOTHER, NETWORK, SMOOTHER]], np.ones(len(self.held), bool))
+        gain = errors.gain(errors.weights(np.array([True, True, False])), np.eye(3)[SMOOTHER])
+        return bool(gain.share[self._scored].mean() > NETWORK_GAIN)
 
     def _without_row_model(self, predictions: np.ndarray, network: bool) -> Stack:
         """The row model then fills only the cells that the stack leaves, for which a Gaussian is enough."""
@@ -127,8 +143,11 @@ class PointModelFit:
         return Stack(weights, weights, self.span, self._row_model(self._all_rows(), settings), self._rest.x, errors)
 
     def _tries_row_model(self, stack: Stack) -> bool:
-        """Never from the past alone, since its donors lie at any time."""
+        """Never from the past alone, since its donors lie at any time. Nor where the network leads after learning from
+        more rows than the row model could."""
         if not self.settings.has_component("rows") or self.columns.placing.past_only:
+            return False
+        if len(self.larger.x) > len(self.held) and stack.weights[:, self._scored, NETWORK].mean() > MAJORITY:
             return False
         return len(self.held) < LONG_SERIES or bool((self._gains(stack) <= DECISIVE_GAIN).any())
 

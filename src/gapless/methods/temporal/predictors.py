@@ -24,9 +24,9 @@ MASKED_CELLS, MOST_MASKS = 2_500, 12
 # With fewer rows for each column, the process overfits the cells that a mask then hides. So it is fitted anew for each
 # mask, if the table has so few cells that this is quick. Both are heuristic.
 OVERFITTED_ROWS, REFITTED_CELLS = 15, 5_000
-# The network needs this many rows, which is heuristic, and its time allows so many one-hot columns.
-NETWORK_ROWS, NETWORK_COLUMNS = 1_500, 200
+NETWORK_ROWS = 1_500  # Heuristic. The network needs this many rows.
 NETWORK_EFFORT = 0.1  # Below this effort it needs more rows in proportion, or it would get only a few steps.
+FORMAT2_NETWORK = "network.head.bias"
 
 
 @dataclass(frozen=True)
@@ -45,28 +45,40 @@ class Predictors:
 
     @cached_property
     def network(self) -> Any:
-        from gapless.methods.temporal.network_training import restore_network
+        from gapless.methods.temporal.neural import format2, training
 
-        return restore_network(self.smoother, self.state, self.run)
+        if FORMAT2_NETWORK in self.state:
+            return format2.restore_network(self.smoother, self.state, self.run)
+        return training.restore_network(self.state, self.run)
 
     def predict(self, piece: Piece) -> np.ndarray:
         """(2, rows, one-hot columns). Where there is no network, the smoother stands in for it."""
         linear = self.smoother.fill(piece)
         if not has_network(self.state):
             return np.stack([linear, linear])
-        from gapless.methods.temporal.network_training import corrected
+        from gapless.methods.temporal.neural import format2, training
 
-        return np.stack([linear, corrected(self.network, self.smoother, piece, linear, self.run)])
+        if FORMAT2_NETWORK in self.state:
+            return np.stack([linear, format2.corrected(self.network, self.smoother, piece, linear, self.run)])
+        units, calendar = training.Units(self.columns, self.state["neural.units"]), self.smoother.process.calendar
+        return np.stack([linear, training.filled(self.network, units, calendar, piece, self.run)])
 
 
 def has_network(state: State) -> bool:
-    return "network.head.bias" in state
+    return "neural.shape" in state or FORMAT2_NETWORK in state
+
+
+def without_network(state: State) -> State:
+    return {name: array for name, array in state.items() if not name.startswith("neural.")}
 
 
 def fit_predictors(
-    columns: ModelledColumns, piece: Piece, held: np.ndarray, settings: AutoSettings, run: Run
+    columns: ModelledColumns, piece: Piece, held: np.ndarray, larger: Piece, settings: AutoSettings, run: Run
 ) -> tuple[State, np.ndarray]:
-    """Their state, and their predictions from a fit that had not seen the held cells."""
+    """Their state, and their predictions from a fit that had not seen the held cells.
+
+    The network learns from the `larger` sample, which may overlap the piece.
+    """
     layout, placing, rng = columns.layout, columns.placing, run.rng("context")
     rows, width, gaps, rest = len(held), len(layout.owner), np.isnan(piece.x), piece.without(held)
     calendar = Calendar.of(layout.one_hot(piece.x), piece.line, placing.dated, trend=not placing.past_only)
@@ -78,12 +90,15 @@ def fit_predictors(
     smoother = Smoother.fit(fit_process(rest), rest, masks, fit_process if refits else None, settings)
     state = smoother.process.state | {"corrections": smoother.weights}
 
-    long_enough = rows * min(1, run.effort / NETWORK_EFFORT) >= NETWORK_ROWS
-    if settings.has_component("network") and calendar.step and long_enough and width <= NETWORK_COLUMNS:
-        from gapless.methods.temporal.network_training import fit_network
+    long_enough = len(larger.x) * min(1, run.effort / NETWORK_EFFORT) >= NETWORK_ROWS
+    if settings.has_component("network") and calendar.step and long_enough:
+        from gapless.methods.temporal.neural.training import Lessons, fit_network
 
-        state |= fit_network(smoother, rest, gaps, run)
+        hidden = np.zeros(larger.x.shape, bool)
+        _, in_larger, in_piece = np.intersect1d(larger.rows, piece.rows, assume_unique=True, return_indices=True)
+        hidden[in_larger] = held[in_piece]
+        state |= fit_network(Lessons(columns, larger.without(hidden), np.isnan(larger.x), calendar), run)
     predictions = Predictors(columns, state, run).predict(rest)
-    if not has_network(state):  # A network has learnt the errors of this very process, which must then stay.
+    if not has_network(state):  # In a series that is long enough for the network, the held cells change little.
         state |= fit_process(piece).state
     return state, predictions

@@ -117,13 +117,11 @@ def _corrections(
 
 def _seasonal_average(values: np.ndarray, line: Timeline, period: float, step: float, past_only: bool) -> np.ndarray:
     """For each row, the weighted mean of its segment's values at the same phase of nearby cycles."""
-    clock = np.cumsum(line.steps + line.first * (NEARBY_CYCLES + 1) * period)  # segments lie out of each other's reach
     shifts = [*range(-NEARBY_CYCLES, 0), *([] if past_only else range(1, NEARBY_CYCLES + 1))]
     total, weight = np.zeros_like(values), np.zeros(len(values), np.float32)
     for cycles in shifts:
-        rows = np.searchsorted(clock, clock + cycles * period - step / 2).clip(max=len(clock) - 1)
-        in_phase = np.abs(clock[rows] - clock - cycles * period) <= step / 2
-        share = CYCLE_DECAY ** abs(cycles) * in_phase.astype(np.float32)
+        rows = line.shifted(cycles * period, step)
+        share = CYCLE_DECAY ** abs(cycles) * (rows >= 0).astype(np.float32)
         total += share[:, None] * values[rows]
         weight += share
     return total / weight.clip(1e-6)[:, None]

@@ -92,6 +92,12 @@ class Timeline:
         high = rows + 1 + self.ahead.clip(max=0 if past_only else LOCAL_ROWS)
         return ((sums[high] - sums[low]) / (high - low)[:, None]).astype(np.float32)
 
+    def shifted(self, by: float, step: float) -> np.ndarray:
+        """For each row, the row of its segment that is so much later, to within half a step; -1 for none."""
+        clock = np.cumsum(self.steps + self.first * (abs(by) + step))  # Segments lie out of each other's reach.
+        rows = np.searchsorted(clock, clock + by - step / 2).clip(max=len(clock) - 1)
+        return np.where(np.abs(clock[rows] - clock - by) <= step / 2, rows, -1)
+
     def carried(self, x: np.ndarray) -> np.ndarray:
         """The last observed value; NaN before a segment's first."""
         before = self.nearest(x)[0]

@@ -58,5 +58,8 @@ def _scaled(photo: np.ndarray) -> tuple[np.ndarray, float, float]:
     """With the lowest value and the span that undo it."""
     low, high = pixel_range([photo])
     scaled = ((photo - low) / (high - low or 1)).astype(np.float32, copy=False)
-    short = [(0, max(0, SMALLEST_SIDE - side)) for side in photo.shape[:2]]
-    return np.pad(scaled, [*short, (0, 0)], "symmetric"), low, high - low
+    return padded(scaled), low, high - low
+
+
+def padded(photo: np.ndarray) -> np.ndarray:
+    return np.pad(photo, [*((0, max(0, SMALLEST_SIDE - side)) for side in photo.shape[:2]), (0, 0)], "symmetric")

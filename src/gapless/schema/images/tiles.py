@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from gapless.base.run import generator
 from gapless.base.threads import slices
-from gapless.schema.images.stack import ImageCodec, pixel_range, shape_of
+from gapless.schema.images.stack import ImageCodec, shape_of
 from gapless.schema.layout import Layout
 
 FILLED_TILES = 1_024  # This many are filled at a time, which bounds the memory.
@@ -23,8 +23,7 @@ class TileCodec(BaseModel):
 
     @classmethod
     def fit(cls, photos: Sequence[np.ndarray], side: int) -> "TileCodec":
-        low, high = pixel_range(photos)
-        return cls(tile=ImageCodec(shape=(side, side, shape_of(photos[0][None])[2]), low=low, high=high))
+        return cls(tile=ImageCodec.of_shape((side, side, shape_of(photos[0][None])[2]), photos))
 
     @property
     def layout(self) -> Layout:

@@ -9,7 +9,7 @@ P[J, J]⁻¹. Source: `emNorm` in R's package norm2, with its ridge prior, after
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -83,7 +83,7 @@ def fit_linear(
 def restore_linear(state: Mapping[str, np.ndarray]) -> Gaussian | Factors:
     """From a state that holds the model's fields."""
     if "loadings" in state:
-        return Factors(state["mean"], state["loadings"], state["noise"])
+        return Factors(**{each.name: state[each.name] for each in fields(Factors) if each.name in state})
     return Gaussian(state["mean"], state["covariance"])
 
 
@@ -101,7 +101,7 @@ def shared_linear(model: Gaussian | Factors, layout: Layout, private: np.ndarray
         return values
 
     if isinstance(model, Factors):
-        return Factors(merged(model.mean, 1), merged(model.loadings), np.where(private, 1, model.noise))
+        return Factors(merged(model.mean, 1), merged(model.loadings), np.where(private, 1, model.noise), model.freedom)
     noise = private.astype(float)
     noise[firsts] = 0.01  # keeps the matrix invertible
     return Gaussian(merged(model.mean, 1), merged(merged(model.covariance).T) + np.diag(noise))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from gapless import methods
 from gapless.base.progress import progress
@@ -15,15 +16,17 @@ from gapless.evaluation.experiments.incomplete.fill import Fill, fill
 from gapless.evaluation.experiments.incomplete.hide import hide
 from gapless.evaluation.experiments.incomplete.score import Truth, fill_boards, target_board
 from gapless.evaluation.scores.boards import Board
-from gapless.methods import Choice
+from gapless.methods import WITHOUT_FILL, Choice
 from gapless.predictors.architectures import PredictorSettings
 from gapless.predictors.strategies import Prediction
-
-WITHOUT_FILL = ("annmind", "neumiss", "complete", "listwise", "boosting")  # the other ways to predict a target
 
 
 @dataclass(frozen=True)
 class Entrant(Choice):
+    def for_data(self, about: dict[str, Any]) -> "Entrant":
+        """Only a command needs to be told the data set's description."""
+        return self
+
     def fill(self, holed: Split, run: Run, draws: int) -> Fill:
         return fill(self.method, holed, run, self.settings, draws)
 

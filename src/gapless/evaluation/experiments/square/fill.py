@@ -19,8 +19,10 @@ def fill(model: Model[Any], holed: Parts) -> Parts:
     return {name: model.fill(images) for name, images in holed.items()} | _curve(model)
 
 
-def draw(model: Model[Any], images: np.ndarray, each: int) -> Parts:
-    return {"draws": np.stack(model.draws(images, range(each)))} if model.can_draw else {}
+def fill_and_draw(model: Model[Any], holed: Parts, images: int, each: int) -> Parts:
+    """What `fill` gives; and if the model can draw, `each` draws of so many of the squares."""
+    parts = fill(model, holed)
+    return parts | {"draws": np.stack(model.draws(holed["test"][:images], range(each)))} if model.can_draw else parts
 
 
 def fill_by_ascent(

@@ -49,7 +49,7 @@ class PhotoFill(Method[PhotoSettings]):
         fills = list(thread_map(lambda crop: biharmonic(crop.photo, crop.missing), crops))
         masks, steps = [crop.missing for crop in crops], []
         for correct in self.corrections:
-            changes = list(thread_map(partial(_change, correct), list(zip(fills, masks, strict=True))))
+            changes = list(thread_map(partial(change_by, correct), list(zip(fills, masks, strict=True))))
             steps.append(_best_step(crops, fills, changes))
             fills = [fill + steps[-1] * change for fill, change in zip(fills, changes, strict=True)]
         self.state = {"steps": np.array(steps, np.float32), "errors": error_sizes(crops, fills)}
@@ -65,17 +65,17 @@ class PhotoFill(Method[PhotoSettings]):
     def _smooth_fill(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """x is one photo, (1, h, w, c). Gives it filled, and its holes."""
         missing = np.isnan(x[0, :, :, 0])
-        return in_windows(self._corrected, x[0], missing), missing
+        return in_windows(partial(self.corrected, steps=self.state["steps"]), x[0], missing), missing
 
-    def _corrected(self, photo: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    def corrected(self, photo: np.ndarray, missing: np.ndarray, steps: np.ndarray) -> np.ndarray:
         photo = biharmonic(photo, missing)
-        for correct, step in zip(self.corrections, self.state["steps"], strict=True):
-            if step:
-                photo += step * _change(correct, (photo, missing))
+        for correct, step in zip(self.corrections, steps, strict=True):
+            if step.any():
+                photo += step * change_by(correct, (photo, missing))
         return photo
 
 
-def _change(correct: Fill, holed: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+def change_by(correct: Fill, holed: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     photo, missing = holed
     return missing[:, :, None] * (correct(photo, missing).clip(0, 1) - photo)
 

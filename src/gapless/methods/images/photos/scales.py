@@ -68,14 +68,16 @@ def box_around(where: np.ndarray, margin: int, origin: tuple[int, int] = (0, 0))
     ]
 
 
-def in_windows(fill: Fill, photo: np.ndarray, missing: np.ndarray, core: int = CORE) -> np.ndarray:
+def in_windows(
+    fill: Fill, photo: np.ndarray, missing: np.ndarray, core: int = CORE, deepest: int = DEEPEST
+) -> np.ndarray:
     """Fill a photo of any size. Windows go in two turns, like a chessboard's colours, and the second
     takes the first's fills as observed, so no seam shows between them."""
     photo, missing = np.where(missing[:, :, None], 0, photo), missing.copy()
-    if (depth := depths(missing)).max() > DEEPEST:
-        deep = depth > DEEPEST
+    if (depth := depths(missing)).max() > deepest:
+        deep = depth > deepest
         box = box_around(deep, DEEP_MARGIN * depth.max())
-        half = in_windows(fill, *halved(photo[box], missing[box]), core)
+        half = in_windows(fill, *halved(photo[box], missing[box]), core, deepest)
         photo[deep], missing[deep] = doubled(half, deep[box].shape)[deep[box]], False
         depth = depths(missing)
     for turn in (0, 1):

@@ -27,6 +27,9 @@ KEY_SIGNIFICANCE = IDENTIFIER_SIGNIFICANCE / 10  # A column whose role is key is
 ROWS_PER_VALUE = 1.5  # A number is tried as a key only if its values have more rows than this on average,
 LONE_ROWS = 0.1  # and at most this share of the rows have a value to themselves.
 WRITTEN_ONCE = 0.75  # So many of the keys must have a value that is written once; a rarer note belongs to its own row.
+# A number does not determine a column that has one value in over this share of the rows. The rare values mark a narrow
+# part of its range, which a guess of the number would miss more often than a guess of the column itself.
+USUAL_VALUE = 0.9
 PAIR_VIOLATION_RATE = 1.5 * VIOLATION_RATE  # One wrong value differs from the rows on both of its sides.
 SCREENING_PAIRS = 200  # This many pairs of rows rule out most columns,
 SCREENING_SHARE = 0.3  # namely those that differ within a key over this share as often as between keys.
@@ -146,6 +149,8 @@ class Grouping:
         if self.identifies and broken <= VIOLATION_RATE * len(cells) and self._written_once(seen, quantity):
             return True
         if len(self.sizes) < FEWEST_LEVELS and self.field.kind != "key":
+            return False
+        if self.field.measured and not self.identifies and counts.max() > USUAL_VALUE * len(cells):
             return False
         if broken > most_violations(repeats, PAIR_VIOLATION_RATE):
             return False
