@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gapless import methods
 from gapless.base.errors import InputError
 from gapless.base.progress import progress

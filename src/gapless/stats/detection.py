@@ -38,4 +38,4 @@ def _rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
     """Equal values share a rank."""
     ranks = [np.searchsorted(np.sort(each), each) for each in (first, second)]
     varies = len(first) and all(np.ptp(each) for each in ranks)
-    return float(np.corrcoef(ranks).item(1)) if varies else 0.0
+    return float(np.asarray(np.corrcoef(ranks))[0, 1]) if varies else 0.0
