@@ -1,4 +1,4 @@
-# docs/pipeline.md describes every key. Override one with `dvc exp run -S key=value`.
+# The manual's reference describes every key. Override one with `dvc exp run -S key=value`.
 seed: 0
 missing_rate: 0.2  # the share of values hidden, in every experiment
 scale: sample       # or full

@@ -7,6 +7,7 @@ from gapless.base.version import VERSION
 
 if TYPE_CHECKING:
     from gapless.api.diagnostics import diagnose
+    from gapless.api.display import plot_gaps
     from gapless.api.imputer import Imputer
     from gapless.api.mind import MindClassifier, MindRegressor
     from gapless.api.pooling import pool
@@ -35,6 +36,7 @@ __all__ = [
     "diagnose",
     "fill_by_dynamics",
     "likelihood_ratio_test",
+    "plot_gaps",
     "pool",
     "pool_chi_square",
     "pool_survival",
@@ -79,6 +81,10 @@ def __getattr__(name: str) -> Any:
             from gapless.methods.dynamics import ascent
 
             return ascent.fill_by_dynamics
+        case "plot_gaps":
+            from gapless.api import display
+
+            return display.plot_gaps
         case "pool":
             from gapless.api import pooling
 

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
+from gapless.api.display import described
 from gapless.api.inputs import as_given, checked_input, checked_run, remember_columns
 from gapless.api.outputs import in_fitted_order, typed_as, with_indicators
 from gapless.base.declared import Declared
@@ -40,45 +41,82 @@ SETTING = "settings__"  # begins the name of each of the method's settings as a 
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Fills the gaps of a table, or of images shaped (n, h, w) or (n, h, w, c). NaN marks a gap.
+    """Fill the gaps of a table or of images, or draw several completed copies of them.
+
+    This is a scikit-learn transformer. It takes a pandas, Polars or Arrow frame, a 2-D array, images shaped (n, h, w)
+    or (n, h, w, c), or a list of images of different sizes. NaN, None and ``pd.NA`` mark the gaps.
 
     Parameters
     ----------
-    method : "auto", "knn", "mice", "mean", "dae", "wae"; for tables "miceforest", "interpolate", "locf";
-        for images "unet", "ce", "biharmonic". Or any object with `fit` and `transform`, such as ``KNNImputer()``,
+    method : str or object, default "auto"
+        "auto", "knn", "mice", "mean", "dae" or "wae". For tables also "miceforest", "interpolate" and "locf", and for
+        images "unet", "ce" and "biharmonic". Or any object with ``fit`` and ``transform``, such as ``KNNImputer()``,
         or its class as "module:Class".
-    random_state : The seed. None gives another result each time.
-    fill : "supported" leaves the blanks that the data show to be no gaps, and warns of them. "all" fills every blank,
-        as is also done in an array and with `add_indicator`.
-    schema : A file that `gapless inspect --schema` wrote, or a dict like `schema_`. Nothing is then guessed anew.
-    exclude : Names or positions of columns that are passed through, and are no input.
-    only : The columns to fill. The others keep their gaps, and stay inputs.
-    columns : What a column is, such as ``{"zip": {"role": "label"}, "age": {"low": 0}}``. The keys are those of a
-        schema, such as role, order, low, high, leave (marks for "does not apply"), where (the rows in which it
-        applies) and fill.
-    censored : Columns of numbers in which some cells are bounds, such as "<0.25", "90+", "10-20" or a `pd.Interval`.
-        Those are filled within their bounds. ``{"lead": ("low", "high")}`` takes the bounds of the blanks from two
-        other columns, of which either may be None.
-    keep : Real values that look like codes for gaps, such as 999.
-    analysis : The model that will be fitted to the draws, such as ``"y ~ arm * sex + (1 | school)"`` or
-        ``"Surv(years, status) ~ age"``. The draws are compatible with it.
-    by : A label, such as a trial's arm, each of whose levels is drawn apart.
-    iterations : How many iterations the chains run before the first draw. By default they run until they agree.
-    dates : "dmy" or "mdy", for dates that are typed as text and do not show whether the day comes first.
-    share : Columns whose values are no people, or "all". The file of `save` that can be shared may name their levels.
-    time : The column, or "index", that says when each row was; a list adds finer parts, such as a year's month.
-    clock : The column with the time of day, where it stands apart from the date.
-    group : The column, or several, that say whose each row is. With a time or groups, rows inform each other.
-    find_context : Look for the time and the groups that are not named, as `gapless fill` does.
-    past_only : Fill each row from itself and earlier rows alone.
-    add_rows : Add, and fill, the rows that a regular series skips, or the visits that a group lacks.
-    add_indicator : Append a column of flags for each column that had gaps at fit.
-    loss : "squared" fills a number with its conditional mean, and "absolute" with its conditional median.
-    effort : Multiplies the length of all training.
-    settings : The method's own, such as ``{"k": 3}``; the keys are those of its section in params.yaml.
-        In a grid search, each is a parameter of its own, such as ``settings__k``.
-    device : "auto", "cpu" or "cuda".
-    verbose : Show progress bars during long steps.
+    random_state : int, RandomState or None, default 0
+        The seed. None gives another result each time. Global random state is neither read nor changed.
+    fill : {"supported", "all"}, default "supported"
+        "supported" leaves the blanks that the data show to be no gaps, and warns of them. "all" fills every blank, as
+        is always done in an array and with `add_indicator`.
+    schema : path or dict, optional
+        A file that ``gapless inspect --schema`` wrote, or a dict like `schema_`. Nothing is then guessed anew.
+    exclude : list, optional
+        The names or positions of columns that are passed through, and are no input.
+    only : list, optional
+        The columns to fill. The others keep their gaps, and stay inputs.
+    columns : dict, optional
+        What a column is, by the keys of a schema file, such as ``{"zip": {"role": "label"}, "age": {"low": 0}}``.
+    censored : list or dict, optional
+        Columns of numbers in which some cells are bounds, such as "<0.25", "90+", "10-20" or a ``pd.Interval``. Those
+        are filled within their bounds. ``{"lead": ("low", "high")}`` takes the bounds of the blanks from two other
+        columns, of which either may be None.
+    keep : list of float, optional
+        Real values that look like codes for gaps, such as 999.
+    analysis : str, optional
+        The model that will be fitted to the draws, such as ``"y ~ arm * sex + (1 | school)"`` or
+        ``"Surv(years, status) ~ age"``. The draws keep its interactions and curves.
+    by : column, optional
+        A label, such as a trial's arm, each of whose levels is drawn apart.
+    iterations : int, optional
+        How many iterations the chains run before the first draw. By default they run until they agree.
+    dates : {"dmy", "mdy"}, optional
+        The order in dates that are typed as text, where they do not show whether the day comes first.
+    share : list or "all", optional
+        Columns whose values are no people. The public file of `save` may then name their levels.
+    time : column, "index" or list, optional
+        What says when each row was. A list adds finer parts, such as a year's month.
+    clock : column, optional
+        The time of day, where it stands apart from the date.
+    group : column or list, optional
+        What says whose each row is. With a time or groups, a gap is also filled from other rows.
+    find_context : bool, default False
+        Look for a time and groups that are not named, as ``gapless fill`` does.
+    past_only : bool, default False
+        Fill each row from itself and earlier rows alone.
+    add_rows : bool, default False
+        Add, and fill, the rows that a regular series skips, or the visits that a group lacks.
+    add_indicator : bool, default False
+        Append a column of flags for each column that had gaps at fit.
+    loss : {"squared", "absolute"}, default "squared"
+        Whether "auto" fills a table's number with its conditional mean, or with its conditional median.
+    effort : float, default 1
+        Multiplies the length of all training.
+    settings : dict, optional
+        The method's own keys, such as ``{"k": 3}``, which are those of its section in params.yaml. For "dae" and "wae"
+        they include those of ``dynamics``. A grid search names one as ``settings__k``.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where networks run. The ensemble that fills an ordinary table always runs on the CPU.
+    verbose : bool, default False
+        Show progress bars during long steps.
+
+    Examples
+    --------
+    >>> import pandas as pd, gapless
+    >>> X = pd.read_csv("data/sample/pima.csv")
+    >>> imputer = gapless.Imputer(exclude=["diabetes"]).fit(X)
+    >>> int(X.isna().sum().sum()), int(imputer.transform(X).isna().sum().sum())
+    (652, 0)
+    >>> imputer.roles_["insulin"]
+    'whole number'
     """
 
     def __init__(
@@ -139,15 +177,44 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Data, y: object = None) -> Self:
-        """Learn from X, which may be complete or have gaps, all that `transform` needs. y is ignored."""
+        """Learn all that `transform` needs.
+
+        Parameters
+        ----------
+        X : table or images
+            The data to learn from. They may be complete or have gaps.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        Imputer
+            This imputer, fitted.
+        """
         return self._fit(X, drawing=False)
 
     def fit_sample(
         self, X: Data, n: int = 5, *, shift: Mapping[Any, float] | None = None, dropout: Dropout | None = None
     ) -> list[Data]:
-        """Learn from X, and give n imputed data sets of it, as `gapless fill --draws` does.
+        """Learn from X, and give n imputed data sets of it, as ``gapless fill --draws`` does.
 
-        This trains only what draws need, so it is quicker than `fit` and `sample`. `transform` needs a `fit` first.
+        This trains only what draws need, so it is quicker than `fit` and `sample`. `transform` still needs a `fit`.
+
+        Parameters
+        ----------
+        X : table or images
+            The data to learn from, and to complete.
+        n : int, default 5
+            The number of imputed data sets.
+        shift : dict, optional
+            An amount to add to a column's draws, to try gaps that are not at random, such as ``{"insulin": -30}``.
+        dropout : Dropout, optional
+            What a trial's outcome does after a patient has left.
+
+        Returns
+        -------
+        list
+            n completed copies of X.
         """
         _require_count("n", n, 1)
         return self._fit(X, drawing=True).sample(X, n, shift=shift, dropout=dropout)
@@ -185,7 +252,18 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return declared.model_copy(update={"fill": "all"}) if self.add_indicator else declared
 
     def transform(self, X: Data) -> Data:
-        """A copy of X with its gaps filled, and its columns in the order of the fit. Dtypes and index are kept."""
+        """Fill each gap with one best guess.
+
+        Parameters
+        ----------
+        X : table or images
+            Data of the kind, and with the columns, that were fitted.
+
+        Returns
+        -------
+        table or images
+            A copy of X, with its index and types, and with its columns in the order of the fit.
+        """
         self._require_point_model()
         data = self._rows(X)
         filled = self._typed_as(X, self._copies(data, Wanted())[0])
@@ -206,13 +284,26 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         dropout: Dropout | None = None,
         start: int | None = None,
     ) -> list[Data]:
-        """n completed copies of X for multiple imputation; see `gapless.pool`.
+        """Draw imputed data sets for multiple imputation. Analyse each, and give the results to `pool`.
 
-        `shift` adds an amount to a column's draws, to try gaps that are not at random. `dropout` says what a trial's
-        outcome does after a patient has left; see `gapless.Dropout`.
+        Parameters
+        ----------
+        X : table or images
+            Data of the kind, and with the columns, that were fitted.
+        n : int, default 5
+            The number of imputed data sets.
+        shift : dict, optional
+            An amount to add to a column's draws, to try gaps that are not at random, such as ``{"insulin": -30}``.
+        dropout : Dropout, optional
+            What a trial's outcome does after a patient has left.
+        start : int, optional
+            The number of the first draw. Draws are numbered from 0, and by default a further call with the same
+            arguments goes on with the next numbers. So ``start=0`` repeats the first call.
 
-        The draws are numbered from 0, and a further call with the same arguments goes on with the next numbers.
-        `start` gives the number of the first draw instead, so `start=0` repeats the first call.
+        Returns
+        -------
+        list
+            n completed copies of X.
         """
         check_is_fitted(self)
         _require_count("n", n, 1)
@@ -231,10 +322,20 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return f"{self.model_.fingerprint(data)} {shift or {}} {dropout}"
 
     def interval(self, X: Data, level: float = 0.9) -> tuple[Data, Data]:
-        """Two copies of X: each gap holds the low end of its interval in the first, and the high end in the second.
+        """Give an interval for each gap of a table.
 
-        A label is its fill in both; `filled_cells` gives its probability. A gap that no held-out cell resembles stays
-        blank in both.
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that were fitted.
+        level : float, default 0.9
+            The share of the true values that the intervals should hold.
+
+        Returns
+        -------
+        low, high : table
+            Two copies of X, whose gaps hold the ends of their intervals. A label is its fill in both. A gap that no
+            held-out cell resembles stays blank in both.
         """
         rows, judged = self._judged(X, level)
         if np.isnan(judged.calibration.quantiles).any():
@@ -244,7 +345,20 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return low, high
 
     def filled_cells(self, X: Data, level: float = 0.9) -> pd.DataFrame:
-        """A row for each filled cell: row, column, value, low, high, a label's probability, and its source."""
+        """List the fills of a table, each with its uncertainty.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that were fitted.
+        level : float, default 0.9
+            The share of the true values that the intervals should hold.
+
+        Returns
+        -------
+        DataFrame
+            A row for each filled cell: row, column, value, low, high, a label's probability, and the fill's source.
+        """
         return self._judged(X, level)[1].cells()
 
     @property
@@ -280,14 +394,35 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return shared_values(self._table.shared) if self._table and self._table.shared else {}
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write arrays and JSON, from which `load` runs no code. Rows of the data, and anything else about one
-        person, go in a second file, PATH.private."""
+        """Write the imputer as arrays and JSON, from which `load` runs no code.
+
+        Parameters
+        ----------
+        path : str or Path
+            The public file. Rows of the data, and anything else about one person, go in a second file, PATH.private.
+        overwrite : bool, default False
+            Replace files that exist.
+        """
         check_is_fitted(self)
         model = replace(self.model_, options=self.model_.options | {"add_indicator": bool(self.add_indicator)})
         save_model(model, Path(path), overwrite)
 
     @classmethod
     def load(cls, path: str | Path, device: str = "auto") -> Self:
+        """Read an imputer that this or an earlier release saved.
+
+        Parameters
+        ----------
+        path : str or Path
+            The public file. The private one is read from beside it, and a warning says what is lost without it.
+        device : {"auto", "cpu", "cuda"}, default "auto"
+            Where networks run.
+
+        Returns
+        -------
+        Imputer
+            It is fitted, and gives the fills of the one that was saved.
+        """
         model = load_model(Path(path), checked_run(0, device, 1, False).device)
         settings, run = model.method.settings.model_dump(exclude_defaults=True), model.method.run
         imputer = cls(model.name, run.seed, loss=run.loss, effort=run.effort, settings=settings or None, device=device)
@@ -375,6 +510,13 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         notes += findings.never_together(table.codec) if wanted.draws else []
         _warn([*notes, *(f"column {name!r} keeps its gaps: it is {reason}" for name, reason in kept)])
         return copies
+
+    def _repr_html_(self) -> str:
+        """In a notebook, a fitted table's columns take the place of scikit-learn's diagram."""
+        return described(self._table) if self.__sklearn_is_fitted__() and self._table else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

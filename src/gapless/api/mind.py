@@ -46,6 +46,15 @@ PARAMETERS = """
 CLASS_WEIGHT = """class_weight : dict, "balanced" or None
         Each class's weight, as in scikit-learn. The probabilities are then calibrated for the weighted rows.
     """
+EXAMPLE = """
+    Examples
+    --------
+    >>> import pandas as pd, gapless
+    >>> X = pd.read_csv("data/sample/pima.csv")
+    >>> y = X.pop("{target}")
+    >>> gapless.{name}().fit(X[:600], y[:600]).score(X[600:], y[600:]) > {least}
+    True
+    """
 
 
 class _Mind(BaseEstimator, ABC):
@@ -128,6 +137,7 @@ class _Mind(BaseEstimator, ABC):
 
 class MindClassifier(ClassifierMixin, _Mind):
     __doc__ = "A network that predicts a class from a table, or images, with gaps." + PARAMETERS + CLASS_WEIGHT
+    __doc__ += EXAMPLE.format(name="MindClassifier", target="diabetes", least=0.7)
 
     def __init__(
         self,
@@ -155,16 +165,19 @@ class MindClassifier(ClassifierMixin, _Mind):
         return labels, len(self.classes_)
 
     def predict_proba(self, X: Data) -> np.ndarray:
+        """Each row's probability of each class, in the order of ``classes_``."""
         x = self._encode(X)
         return self.predictor_.probabilities(x)
 
     def predict(self, X: Data) -> np.ndarray:
+        """Each row's likeliest class."""
         x = self._encode(X)
         return self.classes_[self.predictor_.predict(x)]
 
 
 class MindRegressor(RegressorMixin, _Mind):
     __doc__ = "A network that predicts a number from a table, or images, with gaps." + PARAMETERS
+    __doc__ += EXAMPLE.format(name="MindRegressor", target="age", least=0.2)
 
     def _targets(self, y: np.ndarray) -> tuple[np.ndarray, int]:
         try:
@@ -173,5 +186,6 @@ class MindRegressor(RegressorMixin, _Mind):
             raise InputError(f"y must hold finite numbers: {str(error).splitlines()[0]}") from error
 
     def predict(self, X: Data) -> np.ndarray:
+        """Each row's expected target."""
         x = self._encode(X)
         return self.predictor_.predict(x)

@@ -14,6 +14,7 @@ from gapless.api.inputs import as_given, checked_input
 from gapless.api.pooling import pool
 from gapless.base.errors import InputError
 from gapless.engine import Data
+from gapless.report.notebook import as_html
 from gapless.schema.tables.cells import as_frame
 from gapless.schema.tables.names import places_of
 
@@ -26,13 +27,25 @@ HALVINGS = 7  # of the step in which the conclusion changes: the tipping point i
 
 @dataclass(frozen=True)
 class Sensitivity:
+    """The result of `tipping_point`. Printed, it says in a sentence where the conclusion changes.
+
+    Attributes
+    ----------
+    shift : float or None
+        The shift nearest zero at which the conclusion changes. None if it holds at all that were tried.
+    """
+
     column: Hashable
     term: Any
     table: pd.DataFrame  # the term's pooled result at each shift
-    shift: float | None  # the one nearest zero at which the conclusion changes; None if it holds at all those tried
+    shift: float | None
 
     def summary(self) -> pd.DataFrame:
+        """The term's pooled result and its conclusion, at each shift."""
         return self.table
+
+    def _repr_html_(self) -> str:
+        return as_html(str(self), self.table)
 
     def __str__(self) -> str:
         start = f"The conclusion about {self.term} ({self.table.conclusion[0.0]})"
@@ -55,11 +68,47 @@ def tipping_point(
     null: float = 0.0,
     level: float = 0.95,
 ) -> Sensitivity:
-    """Pool an analysis with each of `shifts` added to a column's draws, and find where its conclusion changes.
+    """Find how far a column's draws must be wrong to change an analysis's conclusion.
 
-    `analyse` takes a completed copy of the same kind as X, and gives a fitted model or (estimates, variances). The
-    conclusion is whether `term`'s interval lies above `null`, below it or across it. `rows`, a boolean for each row of
-    X, keeps the shift to some rows, such as one arm of a trial. Every shift is added to the imputer's first n draws.
+    Parameters
+    ----------
+    imputer : Imputer
+        A fitted imputer. Every shift is added to its first n draws.
+    X : table
+        The table with its gaps.
+    analyse : callable
+        It takes a completed copy of the same kind as X, and gives a fitted model or (estimates, variances).
+    column : str
+        The column of numbers or dates whose draws are shifted.
+    term : str, optional
+        The term whose conclusion is followed, if the analysis has several.
+    shifts : list of float, optional
+        The amounts to try, in the column's units. By default, up to three standard deviations each way.
+    rows : array of bool, optional
+        Keeps the shift to some rows of X, such as one arm of a trial.
+    n : int, default 20
+        The number of imputed data sets.
+    null : float, default 0
+        The conclusion is whether the term's interval lies above this, below it or across it.
+    level : float, default 0.95
+        The confidence level.
+
+    Returns
+    -------
+    Sensitivity
+        The pooled result at each shift, and the tipping point.
+
+    Examples
+    --------
+    >>> import statsmodels.formula.api as smf
+    >>> import pandas as pd, gapless
+    >>> X = pd.read_csv("data/sample/pima.csv")
+    >>> def analyse(copy):
+    ...     return smf.ols("insulin ~ diabetes", copy).fit()
+    >>> ill, term = X.diabetes == "pos", "diabetes[T.pos]"
+    >>> tipping = gapless.tipping_point(gapless.Imputer().fit(X), X, analyse, "insulin", term, rows=ill, n=5)
+    >>> tipping.shift < 0  # The difference vanishes if the ill women's missing values are low enough.
+    True
     """
     check_is_fitted(imputer)
     data = checked_input(imputer, X, fitting=False)

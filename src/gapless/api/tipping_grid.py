@@ -22,6 +22,7 @@ from gapless.engine.tables.dropout.reading import read_trial
 from gapless.engine.tables.dropout.trial import Trial
 from gapless.engine.trust.agreement import disagreement
 from gapless.io.output import new_file
+from gapless.report.notebook import as_html
 from gapless.schema.tables.shifting import Shifter
 
 if TYPE_CHECKING:
@@ -34,14 +35,29 @@ Shifts = Sequence[float] | Mapping[Any, Sequence[float]]
 
 @dataclass(frozen=True)
 class TippingGrid:
+    """The result of `tipping_grid`. Printed, it says in a sentence where the conclusion changes.
+
+    Attributes
+    ----------
+    alone : dict
+        For each arm, the smallest shift that tips the conclusion with the other arm unshifted, or None.
+    frontier : DataFrame
+        For each shift of the first arm, the shift of the second at which the conclusion changes, to 1% of the grid's
+        step. The reference is first, unless the shifts name the arms.
+    """
+
     term: Any
     null: float
     table: pd.DataFrame  # the term's pooled result, indexed by the shift in each of the two arms
-    frontier: pd.DataFrame  # for each shift of the first arm, the second's at which the conclusion turns, and into what
-    alone: dict[str, float | None]  # by arm: the shift nearest zero that tips the conclusion with the other's at zero
+    frontier: pd.DataFrame
+    alone: dict[str, float | None]
 
     def summary(self) -> pd.DataFrame:
+        """The term's pooled result and its conclusion, at each pair of shifts."""
         return self.table
+
+    def _repr_html_(self) -> str:
+        return as_html(str(self), self.table.conclusion.unstack())
 
     def __str__(self) -> str:
         conclusion = self.table.conclusion[0.0, 0.0]
@@ -76,11 +92,48 @@ def tipping_grid(
     null: float = 0.0,
     level: float = 0.95,
 ) -> TippingGrid:
-    """Pool an analysis at each pair of shifts after dropout in two arms, and find where its conclusion changes.
+    """Find how much worse or better two arms' dropouts must do to change a trial's conclusion.
 
-    `analyse`, `term`, `null` and `level` are those of `tipping_point`. The shifts come on top of the assumption of
-    `dropout`, and are carried over the visits as it says. `shifts` is one list for both arms, or a list for each of two
-    arms by name. The sampler runs once: each point is `imputer.sample(X, n, start=0)` under its own shifts.
+    Parameters
+    ----------
+    imputer : Imputer
+        A fitted imputer. Every shift is added to its first n draws.
+    X : table
+        The table with its gaps.
+    analyse : callable
+        It takes a completed copy of the same kind as X, and gives a fitted model or (estimates, variances).
+    dropout : Dropout
+        The trial's outcome and arms. The shifts come on top of its assumption, and are carried over the visits as it
+        says.
+    term : str, optional
+        The term whose conclusion is followed, if the analysis has several.
+    shifts : list or dict, optional
+        One list for both arms, or a list for each of two arms by name. Zero is always tried. The default is four steps
+        each way, each about half of the last visit's standard deviation.
+    n : int, default 20
+        The number of imputed data sets.
+    null : float, default 0
+        The conclusion is whether the term's interval lies above this, below it or across it.
+    level : float, default 0.95
+        The confidence level.
+
+    Returns
+    -------
+    TippingGrid
+        The pooled result at each pair of shifts, and the frontier.
+
+    Examples
+    --------
+    >>> import statsmodels.formula.api as smf
+    >>> import numpy as np, pandas as pd, gapless
+    >>> rng = np.random.default_rng(0)
+    >>> trial = pd.DataFrame({"arm": ["placebo", "drug"] * 100, "week2": rng.normal(30, 4, 200)})
+    >>> trial["week4"] = (trial.week2 - 2 * (trial.arm == "drug") + rng.normal(0, 2, 200)).mask(trial.index < 50)
+    >>> def ancova(copy):
+    ...     return smf.ols("week4 ~ drug + week2", copy.assign(drug=1 * (copy.arm == "drug"))).fit()
+    >>> dropout, imputer = gapless.Dropout(["week2", "week4"], "arm", "placebo"), gapless.Imputer().fit(trial)
+    >>> gapless.tipping_grid(imputer, trial, ancova, dropout, "drug", shifts=[10], n=5).alone["drug"] > 0
+    True
     """
     check_is_fitted(imputer)
     if not isinstance(n, int | np.integer) or n < 2:

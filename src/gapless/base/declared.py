@@ -112,24 +112,36 @@ class RuleSettings(Settings):
 class Declared(Settings):
     """A column is given by its name or, where no column has that name, by its position."""
 
-    exclude: Values = []  # passed through, and no input
-    only: Values = []  # the columns to fill, while the others stay inputs
+    #: Columns that are passed through, and are no input.
+    exclude: Values = []
+    #: The columns to fill. The others keep their gaps, and stay inputs.
+    only: Values = []
+    #: What each column is, by the keys of a schema file.
     columns: dict[Any, ColumnSettings] = {}
     # Columns in which some cells have only bounds, each with the two columns that bound its blanks, if there are such.
     censored: Annotated[dict[Any, list[Any]], BeforeValidator(_censored)] = {}
-    fill: Literal["supported", "all"] = "supported"  # the blanks that the data show to be gaps, or every blank
-    rules: list[RuleSettings] | None = None  # these hold, and no others are looked for
+    #: Which blanks are gaps: those that the data show to be, or all.
+    fill: Literal["supported", "all"] = "supported"
+    #: The exact rules, as in a schema file. No others are then looked for.
+    rules: list[RuleSettings] | None = None
     na: Values = []  # marks for gaps, in a frame; a file's reader has applied them already
     keep: Values = []  # real values that look like codes for gaps
     share: Values = []  # columns whose values are no people, so that a shared imputer may name them; or "all"
     dates: Literal["dmy", "mdy"] | None = None  # the order in dates that are typed as text, where they do not show it
-    analysis: str | None = None  # a formula with which the draws are compatible
-    by: Any = None  # a label, each of whose levels is drawn apart
-    iterations: Annotated[int, Field(ge=1, le=MOST_ITERATIONS)] | None = None  # whether or not the chains agree
-    time: Values = []  # a column or the index, and any finer parts, such as a year's month
-    clock: Values = []  # the time of day, where it stands apart from the date
-    group: Values = []  # whose each row is; several columns make one key
-    past_only: bool = False  # no later row bears on a fill
+    #: A formula with which the draws are compatible.
+    analysis: str | None = None
+    #: A label, each of whose levels is drawn apart.
+    by: Any = None
+    #: How long the chains run, whether or not they agree.
+    iterations: Annotated[int, Field(ge=1, le=MOST_ITERATIONS)] | None = None
+    #: The column that says when each row was, and any finer parts, such as a year's month.
+    time: Values = []
+    #: The time of day, where it stands apart from the date.
+    clock: Values = []
+    #: The column that says whose each row is. Several make one key.
+    group: Values = []
+    #: Whether a fill may use only its own row and earlier ones.
+    past_only: bool = False
     add_rows: bool = False  # that a regular series skips
     find_context: bool = False  # look for the time and the groups that are not named
 

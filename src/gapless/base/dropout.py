@@ -29,17 +29,34 @@ class Dropout:
 
     Parameters
     ----------
-    outcome : One column of long data, whose visits and patients are the imputer's `time` and `group`. Or the list of
-        the visits' columns, in order, of wide data.
-    arm : The column with each patient's arm.
-    reference : The arm that the others are referred to. Its own patients stay missing at random.
-    assumption : "at_random", "jump_to_reference", "copy_reference" or "copy_increments". Or a column that holds one of
-        these for each patient, where a blank means at random.
-    shift : For some arms, an amount in the outcome's units that is added after dropout, on top of the assumption.
-    carry : "same" adds the amount at each visit, and "sum" lets it accumulate. "regression" adds it at each visit, and
+    outcome : column or list
+        One column of long data, whose visits and patients are the imputer's ``time`` and ``group``. Or the visits'
+        columns of wide data, in order.
+    arm : column
+        Each patient's arm. It must be known for all, and not be excluded.
+    reference : label, optional
+        The arm that the others are referred to. Its own patients stay missing at random.
+    assumption : str, default "at_random"
+        "at_random", "jump_to_reference", "copy_reference" or "copy_increments". Or a column that holds one of these
+        for each patient, where a blank means at random.
+    shift : dict, optional
+        For some arms, an amount in the outcome's units that is added after dropout, on top of the assumption.
+    carry : {"same", "sum", "regression"}, default "same"
+        "same" adds the amount at each visit, and "sum" lets it accumulate. "regression" adds it at each visit, and
         passes it on to later ones through their regression on earlier visits.
-    covariates : The baseline columns for which the arms' differences are adjusted. By default, those that are constant
-        within a patient, which in wide data are all the others.
+    covariates : list, optional
+        The baseline columns for which the arms' differences are adjusted. By default, those that are constant within a
+        patient, which in wide data are all the others.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, gapless
+    >>> rng = np.random.default_rng(0)
+    >>> trial = pd.DataFrame({"arm": ["placebo", "drug"] * 100, "week2": rng.normal(30, 4, 200)})
+    >>> trial["week4"] = (trial.week2 - 2 * (trial.arm == "drug") + rng.normal(0, 2, 200)).mask(trial.index < 50)
+    >>> dropout = gapless.Dropout(["week2", "week4"], "arm", "placebo", "jump_to_reference")
+    >>> len(gapless.Imputer().fit_sample(trial, 5, dropout=dropout))
+    5
     """
 
     outcome: Hashable | Sequence[Hashable]

@@ -7,7 +7,17 @@ MOST_DOUBTS = 6  # in one message
 
 
 class InputError(ValueError):
-    """Bad data, files or settings. The message is one line that names the cause."""
+    """Bad data, files or settings. It is a ValueError, whose message is one line that names the cause.
+
+    Examples
+    --------
+    >>> import gapless
+    >>> try:
+    ...     gapless.Imputer("knn", settings={"n": 3}).fit([[1.0, 2.0], [3.0, None]])
+    ... except gapless.InputError as error:
+    ...     print(error)
+    knn: unknown key 'n'; allowed: k
+    """
 
 
 class Doubt(InputError):

@@ -12,12 +12,19 @@ class Reading(Settings):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    na: list[str] = []  # gaps
-    keep: list[str] = []  # no gaps: a label, a real number, or a mark among numbers that stays as typed
-    text: list[str] = []  # columns that hold labels, whatever they look like
+    #: Marks for gaps.
+    na: list[str] = []
+    #: Marks that are no gaps: a label, a real number, or text among numbers that stays as typed.
+    keep: list[str] = []
+    #: Columns that hold labels, whatever they look like.
+    text: list[str] = []
+    #: The decimal mark, where the file does not show it.
     decimal: Literal[".", ","] | None = None
+    #: Whether the day or the month comes first, where the dates do not show it.
     dates: Literal["dmy", "mdy"] | None = None
-    encoding: str | None = None  # UTF-8, or what the file itself declares
+    #: The text's encoding. By default UTF-8, or what the file itself declares.
+    encoding: str | None = None
+    #: The sheet of a workbook that holds the table.
     sheet: str | None = None
 
     @field_validator("encoding")

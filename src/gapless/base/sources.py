@@ -15,19 +15,27 @@ MOST_MISSING = 0.95
 
 
 class Images(Settings):
+    #: A folder of images, whose sub-folders are the classes, or `data/sample` for a set of torchvision's.
     path: Path
-    limit: int | None = Field(None, ge=12)  # images in all
-    size: int | None = Field(None, ge=16, le=128)  # a folder's images are cropped and scaled to this square
+    #: The most images to use.
+    limit: int | None = Field(None, ge=12)
+    #: A folder's images are cropped and scaled to a square of this side.
+    size: int | None = Field(None, ge=16, le=128)
 
 
 class Table(Reading, Declared):
     """With the options of `gapless fill` that say how to read the file, and what its columns are."""
 
+    #: The table's file.
     path: Path
+    #: A column to predict after the fill. It is never an imputer's input.
     target: str | None = None
-    limit: int | None = Field(None, ge=12)  # rows
-    mechanism: str | None = None  # in place of the one for all tables
-    schema_file: Path | None = Field(None, alias="schema")  # its keys hold, but for those that the entry gives itself
+    #: The most rows to use.
+    limit: int | None = Field(None, ge=12)
+    #: How this table's cells are hidden, in place of the mechanism for all tables.
+    mechanism: str | None = None
+    #: A schema file. Its keys hold, except for those that the entry gives itself.
+    schema_file: Path | None = Field(None, alias="schema")
 
     @model_validator(mode="before")
     @classmethod
@@ -57,5 +65,7 @@ class Table(Reading, Declared):
 
 
 class Splits(Settings):
+    #: A table is dealt into this many parts, which are tested one by one.
     folds: int = Field(5, ge=2)
-    enough_rows: PositiveInt = 1_500
+    #: No further part is tested once this many rows have been.
+    enough_rows: PositiveInt = 1500

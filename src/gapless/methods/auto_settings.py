@@ -26,12 +26,14 @@ def _listed(value: Any) -> Any:
 class AutoSettings(Settings):
     """A list that is not given holds all of its parts."""
 
-    learners: Annotated[list[LearnerName], BeforeValidator(_listed), Field(min_length=1)] | None = (
-        None  # of point fills
-    )
-    models: Annotated[list[ConditionalModel], BeforeValidator(_listed), Field(min_length=1)] | None = None  # of draws
-    components: Annotated[list[Component], BeforeValidator(_listed), Field(min_length=1)] | None = None  # of a series
-    without: Annotated[list[Literal[LearnerName, Refinement]], BeforeValidator(_listed)] = []  # the parts to leave out
+    #: The learners of a table's ensemble. By default, all that suit its size.
+    learners: Annotated[list[LearnerName], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    #: The conditional models that may draw a column. By default, all.
+    models: Annotated[list[ConditionalModel], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    #: The components of a series' point fills. By default, all.
+    components: Annotated[list[Component], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    #: The learners and refinements to leave out.
+    without: Annotated[list[Literal[LearnerName, Refinement]], BeforeValidator(_listed)] = []
 
     def has_learner(self, name: LearnerName) -> bool:
         return name in (self.learners or [name]) and name not in self.without

@@ -21,9 +21,13 @@ BUDGET_PIXELS = 28**2  # A larger image counts against the budget by the ratio o
 
 
 class Training(Settings):
-    epochs: PositiveFloat | None = None  # by default, as many as the method's budget buys
+    #: Passes over the data. By default, as many as the method's budget of time allows.
+    epochs: PositiveFloat | None = None
+    #: Rows in a step of training.
     batch: PositiveInt = 64
+    #: The learning rate.
     rate: PositiveFloat = 0.006
+    #: The weight decay.
     decay: NonNegativeFloat = 0.05
 
 

@@ -11,10 +11,22 @@ from torch import Tensor, nn
 
 
 class MindInput(nn.Module):
-    """Drops exactly the inputs that are NaN: they add nothing forwards and get no gradient backwards.
+    """ANN-MIND's input layer, as a torch module. Inputs that are NaN add nothing forwards, and get no gradient.
 
-    As published, this equals filling with zero. Two extensions: `rescale` divides each row by its
-    observed share, and `append_mask` adds the gaps as further features or channels (dimension 1).
+    As published, this equals filling with zero. The two parameters extend it.
+
+    Parameters
+    ----------
+    rescale : bool, default False
+        Divide each row by its observed share.
+    append_mask : bool, default False
+        Add flags for the gaps as further features or channels, in dimension 1.
+
+    Examples
+    --------
+    >>> import torch, gapless
+    >>> gapless.MindInput(append_mask=True)(torch.tensor([[2.0, torch.nan]])).tolist()
+    [[2.0, 0.0, 0.0, 1.0]]
     """
 
     def __init__(self, rescale: bool = False, append_mask: bool = False) -> None:

@@ -19,7 +19,23 @@ DAMPING = 0.02  # This bounds a step in a direction in which W is near 1, or abo
 
 
 class NeuMissInput(nn.Module):
-    """Fills the NaNs of rows of `inputs` values, within each input's range. Observed values pass unchanged."""
+    """A torch layer that learns to fill the NaNs of its rows, within each input's range. Other values pass unchanged.
+
+    Call `start_from` on some training rows before you train it.
+
+    Parameters
+    ----------
+    inputs : int
+        The number of values in a row.
+
+    Examples
+    --------
+    >>> import torch, gapless
+    >>> layer = gapless.NeuMissInput(2)
+    >>> layer.start_from(torch.linspace(-1, 1, 50)[:, None].expand(50, 2))  # Its two columns are equal.
+    >>> bool(layer(torch.tensor([[0.8, torch.nan]]))[0, 1] > 0.3)
+    True
+    """
 
     mean: Tensor
     range: Tensor

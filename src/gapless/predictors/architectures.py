@@ -28,11 +28,17 @@ LARGE_SIDES = (32, 64)  # The last is repeated for each of these that an image e
 
 
 class PredictorSettings(Settings):
+    #: One hidden layer, four, or for images a convolutional network.
     network: Literal["shallow", "deep", "conv"] = "shallow"
-    hidden: PositiveInt = 784  # the paper's
+    #: Units in the first hidden layer. The paper has 784.
+    hidden: PositiveInt = 784
+    #: Passes over the data.
     epochs: PositiveFloat = 12
+    #: The share of inputs that training drops as well. By default 0.2 for classes, and 0 for a number.
     dropout: float | None = Field(None, ge=0, lt=1)
-    mask: bool = False  # extensions of the paper's layer
+    #: Whether the network is told which inputs are missing. This extends the paper's layer.
+    mask: bool = False
+    #: Whether each row is divided by its observed share. This extends the paper's layer.
     rescale: bool = False
 
 

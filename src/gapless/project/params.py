@@ -35,8 +35,11 @@ Rate = Annotated[float, AfterValidator(_share)]
 
 
 class Experiment(Settings):
+    #: How values are hidden.
     mechanism: str
+    #: The methods that join `knn`, `mice` and `mean`.
     methods: list[Annotated[str, AfterValidator(methods.require)]]
+    #: Multiplies the length of their training.
     effort: PositiveFloat = 1
 
 
@@ -48,12 +51,18 @@ class Incomplete(Settings):
 class External(Settings):
     """Someone else's method. `path` is the file that holds its class or script, or a folder of finished fills."""
 
+    #: The file that holds the class or the script, or a folder of finished fills.
     path: Path
+    #: The name of a class in that file.
     class_: str | None = Field(None, alias="class")
-    settings: dict[str, Any] = {}  # of the class
+    #: The arguments of the class.
+    settings: dict[str, Any] = {}
+    #: A command that fills the open benchmark's files, in place of a class.
     command: str | None = None
+    #: The experiments that it joins. `square` is Table 1.
     experiments: list[Literal["square", "incomplete"]] = ["incomplete"]
-    dataset: list[Name] | Name | None = None  # by default, all
+    #: The data sets that it joins. By default, all.
+    dataset: list[Name] | Name | None = None
 
     @model_validator(mode="after")
     def _one_route(self) -> Self:
@@ -76,37 +85,61 @@ class External(Settings):
 
 
 class Draws(Settings):
+    #: How many test images are drawn for.
     images: PositiveInt
+    #: How many draws each gets.
     each: int = Field(ge=2)
 
 
 class Latent(Settings):
+    #: The image sets that get the first paper's Figure 1.
     datasets: list[Name]
+    #: The classes that its variational auto-encoder learns.
     classes: list[NonNegativeInt] = Field(min_length=2)
+    #: The channels of that network's first layer.
     width: PositiveInt
+    #: Its passes over the data.
     epochs: PositiveFloat
 
 
 class Params(Settings):
     """A method's section is checked by the method itself, in `project.checks`."""
 
+    #: The seed of every mask, split and training. Two runs on one machine give identical metrics. Other processors and
+    #: thread counts round differently, and so train slightly different networks.
     seed: NonNegativeInt
+    #: The share of values hidden, from 0 to 0.95. At 0 only natural gaps remain, and only accuracy is scored.
     missing_rate: Rate
+    #: `sample` is 10,000 training and 2,000 test images, or 12,000 rows. `full` is the whole data.
     scale: Literal["sample", "full"]
+    #: `validation` scores the last sixth of the training data. Use it while you tune.
     score_on: Literal["test", "validation"]
+    #: `auto` takes CUDA where it is present. Training uses bfloat16 where the hardware has it.
     device: Literal["auto", "cpu", "cuda"]
+    #: Whether `auto` fills a table with conditional means or with medians.
     loss: Loss = "squared"
+    #: The image sets, by name.
     images: dict[Name, Images]
+    #: The tables, by name.
     tables: dict[Name, Table]
+    #: How tables are split into training and test rows.
     splits: Splits
+    #: The experiment whose training data have gaps too, for `images` and for `tables`.
     incomplete: Incomplete
+    #: Other people's methods, by name.
     external: dict[Name, External]
+    #: The draws for the square hole.
     draws: Draws
+    #: The first paper's Figure 1.
     figure1: Latent
+    #: How `dae` and `wae` fill, in both experiments.
     dynamics: dict[str, Any]
+    #: The network that predicts a target, with or without a fill.
     classifier: dict[str, Any]
+    #: The classifier that says whether a filled image is recognised.
     judge: dict[str, Any]
-    study: dict[str, Any] = {}  # for `gapless study`, which checks it
+    #: What `gapless study` runs. No stage reads it.
+    study: dict[str, Any] = {}
     sections: dict[str, dict[str, Any]]  # the top-level keys that name a method
 
     @classmethod

@@ -47,27 +47,49 @@ class Study(Settings):
         "networks", "epochs", "loss",
     )  # fmt: skip
 
+    #: Published benchmarks to run, in place of your own data.
     suite: Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct)] = []
-    data: Path | None = None  # the folder of the suites' data
+    #: The folder of the suites' data. By default `$GAPLESS_DATA`, or your user's cache.
+    data: Path | None = None
+    #: A folder, or a list of folders, files and entries by name. A folder's `.txt` files are left out. By default the
+    #: file's own `tables`, unless the study has `images`.
     tables: dict[Name, Table] = {}
-    every_table: dict[str, Any] = {}  # keys of a table's entry, for those that do not set them
+    #: Keys for each table that does not set them, such as `limit` or `target`.
+    every_table: dict[str, Any] = {}
+    #: Image sets by name. They are ranked apart from the tables.
     images: dict[Name, Images] = {}
+    #: The methods, as one list, or as a list each for `tables` and `images`.
     imputers: Annotated[dict[Kind, list[Any]], BeforeValidator(_by_kind)]
+    #: Other people's methods, by name. By default the file's own.
     external: dict[Name, External] = {}
+    #: How values are hidden, as one list or by kind of data. A table with a mechanism of its own keeps it.
     mechanisms: Annotated[dict[Kind, list[str]], BeforeValidator(_by_kind)] = {"tables": ["mcar"], "images": ["mcar"]}
+    #: The shares of values to hide.
     missing_rates: Annotated[list[Rate], *SEVERAL] = [0.2]
+    #: Each gives other splits and gaps.
     seeds: Annotated[list[NonNegativeInt], *SEVERAL] = [0]
+    #: How tables are split. By default as at the top of the file.
     splits: Splits = Splits()
+    #: The networks that predict a target after the fill; `[]` for none.
     networks: Annotated[list[Literal["shallow", "deep", "conv"]], BeforeValidator(_listed)] = ["shallow"]
+    #: Their passes over the data.
     epochs: PositiveFloat = 12
+    #: Multiplies the length of every training.
     effort: PositiveFloat = 1
+    #: The loss that `auto` minimises. A suite sets the one that it scores.
     loss: Loss = "squared"
+    #: Where networks run. By default as at the top of the file.
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    draws: int | None = Field(None, ge=0, le=1_000)
+    #: How many draws a method is asked for. By default 5, and none in a suite.
+    draws: int | None = Field(None, ge=0, le=1000)
+    #: `validation` scores the end of the training rows, for tuning.
     score_on: Literal["test", "validation"] = "test"
+    #: Whether a method learns from the very rows that it fills, as in many papers. No target is then predicted.
     in_place: bool = False
+    #: Whether to write every fill and draw, with its gaps and its truth, to `fills.zip`.
     keep_fills: bool = False
-    timeout: PositiveFloat | None = Field(None, le=1e6)  # seconds for one trial
+    #: Seconds for one trial, with all its splits and networks. By default 600, and a day in a suite.
+    timeout: PositiveFloat | None = Field(None, le=1000000.0)
 
     @classmethod
     def read(cls, path: Path | None, overrides: Sequence[str] = (), keys: Mapping[str, Any] | None = None) -> Self:

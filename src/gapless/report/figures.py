@@ -9,6 +9,8 @@ from string import ascii_letters
 import numpy as np
 import pandas as pd
 from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
@@ -16,6 +18,7 @@ from matplotlib.ticker import LogLocator
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")
 MARKERS = "os^vDPX*"  # one more than the colours, so that an eighth line differs from the first
 GAP_COLOUR = (0.34, 0.71, 0.91)
+MOST_CELLS, MOST_NAMES = 500, 60  # in a map of the gaps: about its width in pixels, and the names that fit
 style = rc_context(
     {
         "text.parse_math": False,
@@ -70,10 +73,20 @@ def image_grid(columns: Mapping[str, np.ndarray]) -> bytes:
 @style
 def gap_map(missing: np.ndarray, names: Sequence[str]) -> bytes:
     figure = Figure((6, 0.8 + 0.18 * len(names)))
-    axes = figure.subplots(subplot_kw={"xlabel": "row"})
-    axes.imshow(np.where(missing.T[:, :, None], GAP_COLOUR, 0.15), aspect="auto", interpolation="nearest")
-    axes.set_yticks(range(len(names)), [name[:28] for name in names])
+    draw_gaps(figure.subplots(), missing, names)
     return png(figure)
+
+
+def draw_gaps(axes: Axes, missing: np.ndarray, names: Sequence[str]) -> None:
+    """A line for each column, coloured where it has gaps. In a long table, a cell stands for the share in some rows."""
+    starts = np.unique(np.linspace(0, len(missing), MOST_CELLS, endpoint=False).astype(int))
+    shares = np.array([part.mean(0) for part in np.split(missing, starts[1:])]).T[:, :, None]
+    colours, extent = 0.93 + shares * (np.array(to_rgb(COLOURS[0])) - 0.93), (0, len(missing), len(names) - 0.5, -0.5)
+    axes.imshow(colours, aspect="auto", interpolation="nearest", extent=extent)
+    named = range(0, len(names), -(-len(names) // MOST_NAMES))
+    labels = [f"{names[j][:28]} ({missing[:, j].sum():,})" for j in named]
+    axes.set_yticks(named, labels, parse_math=False)
+    axes.set_xlabel("row")
 
 
 @style

@@ -27,11 +27,41 @@ def baseline_table(
     p_values: bool = False,
     digits: int | None = None,
 ) -> pd.DataFrame:
-    """Mean (SD) for numbers and n (%) for levels, overall and in each group of `by`, with standardised differences.
+    """Describe the imputed data sets as a paper's first table does: mean (SD) for numbers, and n (%) for levels.
 
-    `median` names the numbers to give as median [Q1, Q3], and `categorical` those that are codes of levels. `observed`
-    is the table before imputation, and adds the share of each column that was imputed. `p_values` adds pooled tests
-    of the groups. `digits` sets the decimals of the numbers' summaries, which otherwise follow each column's spread.
+    Parameters
+    ----------
+    copies : list of tables
+        The imputed data sets.
+    by : column, optional
+        The groups to describe beside the whole, and to compare by standardised differences. It may have been imputed.
+    columns : list, optional
+        By default all the others, except dates and text that differs in every row.
+    observed : table, optional
+        The table before imputation, with the same rows in the same order. It adds the share of each column that was
+        imputed.
+    median : list, optional
+        The numbers to give as median [Q1, Q3].
+    categorical : list, optional
+        Numbers that are codes of levels. Text, categoricals and numbers with two values need no naming.
+    p_values : bool, default False
+        Add pooled tests of the groups: analysis of variance by D1 for means, and by D2 the Kruskal-Wallis test for
+        medians and Pearson's χ² for levels.
+    digits : int, optional
+        The decimals of the numbers' summaries. By default one, or more to show two digits of the column's SD.
+
+    Returns
+    -------
+    DataFrame
+        The summaries as text, and imputed, smd and p_value as numbers.
+
+    Examples
+    --------
+    >>> import pandas as pd, gapless
+    >>> X = pd.read_csv("data/sample/pima.csv")
+    >>> copies = gapless.Imputer().fit_sample(X, 5)
+    >>> gapless.baseline_table(copies, by="diabetes", columns=["age", "insulin"]).columns.tolist()
+    ['overall', 'neg', 'pos', 'smd']
     """
     if not isinstance(copies, Iterable) or hasattr(copies, "columns"):
         raise InputError("baseline_table needs a list of imputed data sets, as `imputer.sample` gives")

@@ -12,10 +12,28 @@ from gapless.base.errors import InputError
 
 
 def pool_chi_square(statistics: Iterable[float], df: int) -> JointTest:
-    """Combine m statistics that would each follow χ² on `df` degrees of freedom with complete data.
+    """Combine a χ² statistic from each imputed data set into one test: D2 of Li, Meng, Raghunathan and Rubin (1991).
 
-    This is D2 of Li, Meng, Raghunathan and Rubin (1991). It needs nothing but the statistics, so it serves for
-    Pearson's, log-rank, Kruskal-Wallis and score tests. Where there are estimates, `Pooled.test` is more reliable.
+    It needs nothing but the statistics, so it serves for Pearson's, log-rank, Kruskal-Wallis and score tests. Where
+    there are estimates, `Pooled.test` is more reliable.
+
+    Parameters
+    ----------
+    statistics : list of float
+        One for each imputed data set.
+    df : int
+        The degrees of freedom that each would have with complete data.
+
+    Returns
+    -------
+    JointTest
+        The statistic and its p-value.
+
+    Examples
+    --------
+    >>> import gapless
+    >>> gapless.pool_chi_square([9.1, 11.4, 8.3, 10.2], df=2).p_value < 0.05
+    True
     """
     try:
         values = np.asarray(list(statistics), float)

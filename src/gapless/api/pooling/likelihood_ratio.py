@@ -39,12 +39,35 @@ class Likelihood:
 
 
 def likelihood_ratio_test(full_fits: Iterable[Any], null_fits: Iterable[Any], *, data: Any = None) -> JointTest:
-    """Whether the full model fits better than the null model within it, given a fit of each to every imputed data set.
+    """Test whether a model fits better than a smaller one within it: Meng and Rubin's D3.
 
-    lifelines' Cox fits also need `data`, the list of frames that they were fitted to.
+    Parameters
+    ----------
+    full_fits, null_fits : list
+        The larger and the smaller model, each fitted to every imputed data set.
+    data : list of DataFrame, optional
+        For lifelines' Cox fits, the frames that they were fitted to.
 
+    Returns
+    -------
+    JointTest
+        The statistic and its p-value.
+
+    Notes
+    -----
     With k more parameters in the full model, let d be the mean likelihood ratio statistic at each data set's own
     estimates, and d̃ that at the mean estimates. Then r = (m + 1) (d - d̃) / (k (m - 1)), and D3 = d̃ / (k (1 + r)).
+
+    Examples
+    --------
+    >>> import statsmodels.formula.api as smf
+    >>> import pandas as pd, gapless
+    >>> X = pd.read_csv("data/sample/pima.csv")
+    >>> copies = gapless.Imputer().fit_sample(X, 5)
+    >>> full = [smf.ols("glucose ~ age + insulin", copy).fit() for copy in copies]
+    >>> null = [smf.ols("glucose ~ age", copy).fit() for copy in copies]
+    >>> gapless.likelihood_ratio_test(full, null).p_value < 0.01
+    True
     """
     full, null = (_likelihoods(model_list(fits, "likelihood_ratio_test"), data) for fits in (full_fits, null_fits))
     if len(full) != len(null):

@@ -27,13 +27,25 @@ NO_VARIATION = (
 
 @dataclass(frozen=True)
 class JointTest:
-    """A pooled test: D1, D2 or D3. Under the null hypothesis, the statistic follows F(df1, df2)."""
+    """A pooled test: D1, D2 or D3.
+
+    Attributes
+    ----------
+    statistic : float
+        Under the null hypothesis, it follows F(df1, df2).
+    df1, df2 : float
+        Its degrees of freedom.
+    p_value : float
+        The chance of so large a statistic under the null hypothesis.
+    riv : float
+        The average relative increase in variance that is due to the gaps.
+    """
 
     statistic: float
     df1: int
     df2: float
     p_value: float
-    riv: float  # the average relative increase in variance that is due to the gaps
+    riv: float
 
     @classmethod
     def of(cls, statistic: float, df1: int, df2: float, riv: float) -> "JointTest":
@@ -44,15 +56,29 @@ class JointTest:
 
 @dataclass(frozen=True)
 class Pooled:
-    """Floats for one quantity, and arrays for several."""
+    """The result of `pool`. In a notebook it shows as a table. Its attributes are arrays, or floats for one quantity.
+
+    Attributes
+    ----------
+    estimate, std_error
+        The pooled estimate and its standard error.
+    low, high
+        The ends of its confidence interval.
+    df
+        The degrees of freedom of that interval.
+    p_value
+        Two-sided, against zero. A variance component has NaN.
+    fmi
+        The fraction of missing information.
+    """
 
     estimate: Any
     std_error: Any
     low: Any
     high: Any
     df: Any
-    p_value: Any  # two-sided, against zero; NaN for a variance component
-    fmi: Any  # the fraction of missing information
+    p_value: Any
+    fmi: Any
     analyses: Analyses = field(repr=False)
     warning: str = ""
     level: float = 0.95
@@ -61,8 +87,15 @@ class Pooled:
         table = self.summary().to_string()
         return f"{table}\nWarning: {self.warning}" if self.warning else table
 
+    def _repr_html_(self) -> str:
+        from gapless.report.notebook import as_html
+
+        title = f"Pooled over {self.analyses.copies:,} imputed data sets, with {100 * self.level:g}% intervals"
+        return as_html(title, self.summary(), [self.warning, "fmi is the fraction of missing information."])
+
     @property
     def terms(self) -> list[Any]:
+        """The names of the pooled quantities."""
         return self.analyses.terms
 
     def summary(self, exponentiate: bool = False) -> "pd.DataFrame":
@@ -83,8 +116,20 @@ class Pooled:
         return table
 
     def test(self, terms: Sequence[Any] | str) -> JointTest:
-        """The multivariate Wald test D1 (Li, Raghunathan and Rubin 1991). A label's name stands for all its levels.
+        """Test whether several terms are all zero, by the multivariate Wald test D1 (Li, Raghunathan and Rubin 1991).
 
+        Parameters
+        ----------
+        terms : str or list
+            The terms, as `summary` names them. A label's name stands for all its levels.
+
+        Returns
+        -------
+        JointTest
+            The statistic and its p-value.
+
+        Notes
+        -----
         With Q the k pooled estimates, U their mean covariance and B their covariance between the m copies:
         r = (1 + 1/m) trace(B U⁻¹) / k, and D1 = Qᵀ U⁻¹ Q / (k (1 + r)).
         """
@@ -113,10 +158,19 @@ class Pooled:
         return JointTest.of(statistic, k, df, riv)
 
     def contrast(self, weights: Any) -> "Pooled":
-        """Linear combinations of the terms, formed in each imputed data set and then pooled.
+        """Form linear combinations of the terms in each imputed data set, and pool those.
 
-        One contrast is text such as "arm[T.drug] + arm[T.drug]:sex[T.M]", a dict of weights by term, or a weight for
-        every term. Several are a list of these, a dict of them by name, a matrix, or a frame with terms as columns.
+        Parameters
+        ----------
+        weights : str, dict, list, array or DataFrame
+            One contrast is text such as ``"arm[T.drug] + arm[T.drug]:sex[T.M]"``, a dict of weights by term, or a
+            weight for every term. Several are a list of these, a dict of them by name, a matrix, or a frame with terms
+            as columns.
+
+        Returns
+        -------
+        Pooled
+            With a term for each contrast.
         """
         return _warned(rubins_rules(contrasted(self.analyses, weights), self.level))
 
@@ -129,10 +183,23 @@ class Pooled:
         offset: Any = 0,
         exposure: Any = 1,
     ) -> "pd.DataFrame":
-        """The mean outcome of each new row, pooled on the scale of the link and then transformed back.
+        """Predict the mean outcome of new rows. It is pooled on the scale of the link, and then transformed back.
 
-        `rows` is one frame, or a list with a completed frame for each model. A prediction interval is for a new
-        observation from a linear model. `offset` and `exposure` are a number, one for each row, or a column's name.
+        Parameters
+        ----------
+        rows : DataFrame or list
+            One frame, or a list with a completed frame for each model.
+        interval : {"confidence", "prediction"}, default "confidence"
+            A prediction interval is for a new observation from a linear model.
+        scale : {"response", "link"}, default "response"
+            "link" does not transform back.
+        offset, exposure : float, array or str
+            A number, one for each row, or a column's name.
+
+        Returns
+        -------
+        DataFrame
+            For each row: estimate, std_error, low, high, df and fmi.
         """
         import pandas as pd
 
@@ -160,15 +227,34 @@ class Pooled:
 def pool(
     estimates: Iterable[Any], variances: Any = None, df_complete: float | None = None, level: float = 0.95
 ) -> Pooled:
-    """Combine one analysis of each of m completed copies.
-
-    Give m fitted statsmodels or lifelines models alone. Or give estimates shaped (m,) or (m, quantities), with their
-    squared standard errors in the same shape or their covariance matrices, (m, quantities, quantities).
-
-    Given the degrees of freedom that complete data would have, which fitted models know, those of the interval follow
-    Barnard and Rubin (1999); otherwise Rubin (1987), which assumes a large sample.
+    """Combine one analysis of each of m imputed data sets, by Rubin's rules.
 
     If no estimate varies between the copies, the result is that of a single analysis, and a warning says so.
+
+    Parameters
+    ----------
+    estimates : list or array
+        m fitted statsmodels or lifelines models. Or estimates, shaped (m,) or (m, quantities).
+    variances : array, optional
+        With estimates: their squared standard errors in the same shape, or their covariance matrices, shaped
+        (m, quantities, quantities).
+    df_complete : float, optional
+        The degrees of freedom that complete data would have, which fitted models know. With it, those of the interval
+        follow Barnard and Rubin (1999). Without it they follow Rubin (1987), who assumes a large sample.
+    level : float, default 0.95
+        The confidence level.
+
+    Returns
+    -------
+    Pooled
+        Estimates, intervals and tests.
+
+    Examples
+    --------
+    >>> import gapless
+    >>> pooled = gapless.pool([1.0, 1.2, 0.8], [0.04, 0.04, 0.04])
+    >>> print(f"{pooled.estimate:.2f} ± {pooled.std_error:.2f}")
+    1.00 ± 0.31
     """
     if not 0 < level < 1 or (df_complete is not None and not df_complete > 0):
         raise InputError("pool needs a level between 0 and 1, and df_complete above 0")

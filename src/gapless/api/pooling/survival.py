@@ -39,11 +39,34 @@ class Curve:
 def pool_survival(
     fits: Iterable[Any], rows: Any = None, *, times: Any = None, data: Any = None, level: float = 0.95
 ) -> pd.DataFrame:
-    """The pooled curve with its pointwise interval, at `times` or else at every event time.
+    """Pool a survival or cumulative incidence curve, with its pointwise interval.
 
-    `fits` holds one fit for each imputed data set: lifelines' Kaplan-Meier, Aalen-Johansen or Cox fitters, or
-    statsmodels' `PHReg`. A Cox model gives a curve for each of `rows`, a frame of covariates. lifelines' Cox fits also
-    need `data`, the list of frames that they were fitted to.
+    Parameters
+    ----------
+    fits : list
+        One for each imputed data set: lifelines' Kaplan-Meier, Aalen-Johansen or Cox fitters, or statsmodels' PHReg.
+    rows : DataFrame, optional
+        For a Cox model, the covariates, with a row for each curve.
+    times : list of float, optional
+        Where to give the curve. By default, at every event time.
+    data : list of DataFrame, optional
+        For lifelines' Cox fits, the frames that they were fitted to.
+    level : float, default 0.95
+        The confidence level.
+
+    Returns
+    -------
+    DataFrame
+        For each time: survival or incidence, std_error, low, high, df and fmi.
+
+    Examples
+    --------
+    >>> import gapless
+    >>> from lifelines import KaplanMeierFitter
+    >>> months = [[2, 5, 7, 9], [2, 3, 7, 9]]  # The second patient's time was drawn twice.
+    >>> curve = gapless.pool_survival([KaplanMeierFitter().fit(each) for each in months], times=[4])
+    >>> curve.survival.round(2).tolist()
+    [0.64]
     """
     models = model_list(fits, "pool_survival")
     kind, *others = dict.fromkeys(map(class_name, models))

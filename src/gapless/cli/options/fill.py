@@ -28,7 +28,7 @@ class FillOptions(
     """Write a copy with the gaps filled."""
 
     input: Path = positional(type=Path, help="a table, a .npy array, an image, or a folder of images")
-    output: Path = option("-o", default=MISSING, type=Path)
+    output: Path = option("-o", default=MISSING, type=Path, help="the filled copy; its suffix picks its format")
     method: str | None = option(
         help=f"{', '.join(methods.names())} (default: auto), or your own as MODULE:CLASS; settings go as in 'knn(k=3)'"
     )

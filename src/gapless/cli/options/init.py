@@ -13,7 +13,7 @@ from gapless.cli.options.reading import ReadingOptions
 class InitOptions(SchemaOptions, ColumnOptions, ContextOptions, ReadingOptions):
     """Write a DVC project: the papers' benchmark, or one on your data."""
 
-    folder: Path = positional(type=Path)
+    folder: Path = positional(type=Path, help="where to write the project")
     data: Path | None = option(type=Path, help="a table, or a folder of images")
     target: str | None = option(metavar="COLUMN", help="the table's column to predict")
     upgrade: bool = flag("give an existing project this release's dvc.yaml and stages; its params and data stay")

@@ -15,7 +15,7 @@ class RunningOptions:
 
     seed: int | None = option(type=whole, help="of every random stream (default: 0)")
     effort: float = option(default=1.0, type=positive, help="multiplies the length of training (default: 1)")
-    device: str = option(default="auto", choices=["auto", "cpu", "cuda"])
+    device: str = option(default="auto", choices=["auto", "cpu", "cuda"], help="where networks run (default: auto)")
     scheduler: str | None = option(metavar="ADDRESS", help="run on this Dask cluster")
     overwrite: bool = flag("replace outputs that exist", "--force")
 

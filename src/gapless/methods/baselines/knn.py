@@ -32,6 +32,7 @@ EXACT_CELLS = 2**20  # This many cells of the shortlists are compared exactly at
 
 
 class KnnSettings(Settings):
+    #: The number of neighbours.
     k: PositiveInt = K
 
 

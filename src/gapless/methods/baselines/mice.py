@@ -36,8 +36,10 @@ IMAGE_ROUNDS = 2
 class MiceSettings(Settings):
     """Of the full covariance; a very wide table's factor model has no settings."""
 
-    rounds: PositiveInt | None = None  # of EM on incomplete data; by default 2 to 30, by its size
-    ridge: NonNegativeFloat = 0.5  # the weight of a prior of independent columns, in rows for each column
+    #: Iterations of EM on incomplete data. By default 2 to 30, by the table's size.
+    rounds: PositiveInt | None = None
+    #: The weight of a prior of independent columns, in rows for each column. A factor model uses neither key.
+    ridge: NonNegativeFloat = 0.5
 
 
 class Mice(Method[MiceSettings]):

@@ -30,6 +30,7 @@ Forests = tuple[tuple[int, str], ...]  # in the order of training: a column, and
 
 
 class MiceforestSettings(Settings):
+    #: How often every column's forest is grown.
     iterations: PositiveInt = 5
 
 

@@ -1,4 +1,4 @@
-"""Multiple imputation for tables, by chained equations. docs/multiple-imputation.md states the model.
+"""Multiple imputation for tables, by chained equations. docs/methods/chained-equations.md states the model.
 
 `sampler` is the way in. It runs the `chains`, whose `planning` gives each incomplete column a model:
 

@@ -27,9 +27,12 @@ USER_BATCH = 256  # A user's auto-encoder gets this many rows at a time, which b
 
 
 class Solver(Settings):
-    step: float = Field(1.0, gt=0, le=1)  # h; the paper's is 0.001, and the fixed points do not depend on it
-    tolerance: NonNegativeFloat = 0.002  # a row stops when the root mean square of (r(x) - x)[J] is below it
-    horizon: NonNegativeFloat = 100  # or when h * passes reaches this
+    #: The step size h. The paper's is 0.001, and the fixed points do not depend on it.
+    step: float = Field(1.0, gt=0, le=1)
+    #: A row stops when the root mean square of r(x) - x in its gaps is below this.
+    tolerance: NonNegativeFloat = 0.002
+    #: A row also stops when h times the number of passes reaches this.
+    horizon: NonNegativeFloat = 100
 
 
 @dataclass(frozen=True)
@@ -74,10 +77,38 @@ def fill_by_dynamics(
     horizon: float = 1000,
     random_state: int = 0,
 ) -> np.ndarray:
-    """Fill the NaNs of X with any trained auto-encoder that maps a batch of X to its own shape.
+    """Fill gaps with any trained auto-encoder r, by repeating ``x += step * (r(x) - x)`` in them.
 
-    `start` is "noise" (uniform on [0, 1]), or values that broadcast to X. A module is run in
-    evaluation mode, on its own device, and is left as it was.
+    Parameters
+    ----------
+    autoencoder : callable
+        It maps a batch of X to its own shape. A torch module is run in evaluation mode, on its own device, and is left
+        as it was.
+    X : array or Tensor
+        Rows or images, with NaN for the gaps.
+    start : "noise", float or array, default "noise"
+        What the gaps hold at first: uniform noise between 0 and 1, or values that broadcast to X.
+    step : float, default 1
+        The step size, up to 1. The fixed points do not depend on it.
+    tolerance : float, default 1e-4
+        A row stops when the root mean square of r(x) - x in its gaps is below this.
+    horizon : float, default 1000
+        A row also stops when the step times the number of passes reaches this.
+    random_state : int, default 0
+        The seed of the noise.
+
+    Returns
+    -------
+    ndarray
+        A filled copy of X.
+
+    Examples
+    --------
+    >>> import numpy as np, gapless
+    >>> def onto_diagonal(x):  # It reconstructs data whose two columns are equal.
+    ...     return x.mean(1, keepdim=True).expand_as(x)
+    >>> gapless.fill_by_dynamics(onto_diagonal, np.array([[0.7, np.nan]])).round(2).tolist()
+    [[0.7, 0.7]]
     """
     solver = Solver.check({"step": step, "tolerance": tolerance, "horizon": horizon})
     x = np.array(X.detach().cpu().numpy() if isinstance(X, Tensor) else X)

@@ -30,15 +30,22 @@ Start = Literal["noise", "mean", "knn"]
 
 
 class Dynamics(Solver):
+    #: What the gaps hold before the first step.
     start: Start = "knn"
 
 
 class AutoEncoderSettings(Dynamics, Training):
+    #: The channels of the encoder's first layer. The published width is 128.
     width: PositiveInt = 8
-    decoder_share: PositiveFloat = 1.0  # its width over the encoder's, for images; it is nine tenths of the work at 1
+    #: The decoder's width over the encoder's, for images. At 1, the decoder is nine tenths of the work.
+    decoder_share: PositiveFloat = 1.0
+    #: The size of the code.
     latent: PositiveInt = 32
-    sigma: NonNegativeFloat = 0.55  # of the Gaussian noise on the training inputs
-    noise_top: PositiveFloat = 1.0  # the `noise` start is uniform between 0 and this
+    #: The standard deviation of the Gaussian noise on the training inputs.
+    sigma: NonNegativeFloat = 0.55
+    #: The `noise` start is uniform between 0 and this.
+    noise_top: PositiveFloat = 1.0
+    #: Rows in a step of training.
     batch: PositiveInt = 100
 
 

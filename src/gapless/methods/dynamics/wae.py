@@ -20,7 +20,8 @@ KERNEL_SCALES = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0)
 
 
 class WaeSettings(AutoEncoderSettings):
-    penalty: NonNegativeFloat = 10.0  # the published weight
+    #: The weight of the codes' distance (MMD) from a Gaussian. The published weight is 10.
+    penalty: NonNegativeFloat = 10.0
 
 
 def mmd(a: Tensor, b: Tensor) -> Tensor:

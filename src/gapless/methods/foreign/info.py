@@ -12,8 +12,9 @@ from gapless.schema.layout import Layout
 
 @dataclass(frozen=True)
 class DataInfo:
-    """Describes the matrix `X` that comes with it. It is passed to each of `fit`, `transform` and `sample` that has a
-    parameter named `info`.
+    """What a method of your own is told about its matrix X.
+
+    It is passed to each of ``fit``, ``transform`` and ``sample`` that has a parameter named ``info``.
 
     Attributes
     ----------
@@ -41,6 +42,17 @@ class DataInfo:
         "squared" if the user wants conditional means, and "absolute" for medians.
     seed : int
         Different for each draw.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, gapless
+    >>> class Zeros:
+    ...     def fit(self, X, info):
+    ...         print(len(info.numbers), "numbers and", len(info.categories), "label")
+    ...     def transform(self, X):
+    ...         return np.nan_to_num(X)
+    >>> imputer = gapless.Imputer(Zeros()).fit(pd.read_csv("data/sample/pima.csv"))
+    8 numbers and 1 label
     """
 
     _layout: Layout = field(repr=False)

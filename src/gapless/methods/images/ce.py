@@ -21,6 +21,7 @@ REDUCTION = 2**3  # The sides are padded to a multiple of this, so that three ha
 
 
 class CeSettings(MaskedSettings):
+    #: The channels of the first layer.
     width: PositiveInt = 16
 
 

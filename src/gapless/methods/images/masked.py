@@ -31,9 +31,12 @@ RECTANGLE_REACHES = (0.08, 0.4)  # and half sides between these.
 
 
 class MaskedSettings(Training):
+    #: The channels of the first layer.
     width: PositiveInt = 24
-    holes: Annotated[str, AfterValidator(one_of("auto", *MECHANISMS))] = "auto"  # to train on
-    hole_rate: float = Field(0.2, gt=0, lt=1)  # used when `holes` names a mechanism
+    #: The mechanism that hides pixels in training. The pipeline sets it by the experiment.
+    holes: Annotated[str, AfterValidator(one_of("auto", *MECHANISMS))] = "auto"
+    #: The share of an image that training hides, when `holes` names a mechanism.
+    hole_rate: float = Field(0.2, gt=0, lt=1)
 
 
 M = TypeVar("M", bound=MaskedSettings)

@@ -97,11 +97,16 @@ def _double(x: Tensor) -> Tensor:
 
 
 class UnetSettings(MaskedSettings):
-    depth: NonNegativeInt = 1  # residual blocks per level
-    detail: NonNegativeInt = 0  # further blocks at the finest level, each way: they pay where gaps are scattered
-    denoise: float = Field(0.15, gt=0, lt=1)  # the share of training spent on the noise levels
-    shifts: bool = False  # train on, and average over, the four ways that the 2x2 grid can lie: slower, and 2% better
-    levels: int = Field(12, ge=2)  # of a draw
+    #: Residual blocks at each level.
+    depth: NonNegativeInt = 1
+    #: Further blocks at the finest level, each way. They pay where gaps are scattered.
+    detail: NonNegativeInt = 0
+    #: The share of training that is spent on removing noise, which draws need.
+    denoise: float = Field(0.15, gt=0, lt=1)
+    #: Train on, and average over, the four positions of the 2 by 2 grid. It is slower, and 2% better.
+    shifts: bool = False
+    #: The noise levels through which a draw passes.
+    levels: int = Field(12, ge=2)
 
 
 class Unet(MaskedNetwork[UnetSettings]):
