@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 BASE ?= main
 
-.PHONY: repro test test-lowest lint full targets bench photos coverage series ablation sweep leaderboard review
+.PHONY: repro test test-lowest lint docs full targets bench photos coverage series ablation sweep leaderboard review
 
 repro: .venv/ready  ## run the default pipeline
 	@test -e .git || "$(BIN)/dvc" config --local core.no_scm true
@@ -24,6 +24,10 @@ lint: .venv/ready
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 
+docs: .venv/ready  ## the manual, into site/
+	"$(BIN)/python" -m docs.tools.reference
+	"$(BIN)/python" -m sphinx --fail-on-warning --fresh-env --quiet --doctree-dir runs/doctrees docs site
+
 full: .venv/ready  ## the pipeline on the whole data sets, into docs/results/full; ONLY=autoencoders for dae and wae alone
 	"$(BIN)/python" -m benchmarks.full $(ONLY)
 
@@ -33,14 +37,14 @@ targets: .venv/ready  ## full-MNIST results under other settings than the pipeli
 bench: repro  ## the tables of docs/performance.md; TABLES=folder of CSV files, ONLY=pattern
 	"$(BIN)/python" -m benchmarks.speed $(if $(TABLES),--tables "$(TABLES)") $(if $(ONLY),--only "$(ONLY)")
 
-photos: .venv/ready  ## the tables and the picture of docs/images.md
+photos: .venv/ready  ## the tables and the picture of docs/measured/images.md
 	"$(BIN)/python" -m benchmarks.photos
 
 coverage: .venv/ready  ## the draws' bias and coverage; ONLY=pattern; TABLES=folder adds their energy distance
 	"$(BIN)/python" -m benchmarks.draws $(if $(ONLY),--only "$(ONLY)")
 	$(if $(TABLES),"$(BIN)/python" -m benchmarks.draws_tables energy "$(TABLES)"/*.csv)
 
-series: .venv/ready  ## the tables of docs/series.md; ORDERED=folder of CSV files
+series: .venv/ready  ## the tables of docs/measured/series.md; ORDERED=folder of CSV files
 	"$(BIN)/python" -m benchmarks.series "$(ORDERED)"
 
 ablation: .venv/ready  ## the tables of docs/ablation: what each part of auto is worth

@@ -23,7 +23,7 @@ from benchmarks.processes import PLANNED, Process
 from benchmarks.series_processes import IN_CONTEXT
 from gapless import Imputer, pool
 
-PAGE = Path("docs/multiple-imputation.md")
+PAGE = Path("docs/measured/draws.md")
 PROCESSES = [*PLANNED, *MORE, *LATER, *IN_CONTEXT, *DESIGNS, *LATER_DESIGNS]
 COPIES = 10
 BATCH = 20  # data sets that are kept together

@@ -18,7 +18,7 @@ from benchmarks.design_processes import schools
 from benchmarks.measure import Row, publish
 from gapless import Imputer
 
-PAGE = Path("docs/designs.md")
+PAGE = Path("docs/measured/draws.md")
 COPIES = 20
 LARGE = 20_000  # cells; R draws twice for such a table
 

@@ -1,4 +1,4 @@
-"""`auto` on photos beside the classical fills. `python -m benchmarks.photos [PART ...]` updates docs/images.md."""
+"""`auto` on photos beside classical fills. `python -m benchmarks.photos [PART ...]` updates docs/measured/images.md."""
 
 import sys
 import tempfile
@@ -17,7 +17,7 @@ from benchmarks.measure import GAPLESS, Row, publish, usage
 from gapless import Imputer
 from gapless.base.run import generator
 
-PAGE, PICTURE = Path("docs/images.md"), Path("docs/results/photos.png")
+PAGE, PICTURE = Path("docs/measured/images.md"), Path("docs/results/photos.png")
 # scikit-image's. The method was tuned on three others: astronaut, chelsea and coffee.
 PHOTOS = (
     "camera",

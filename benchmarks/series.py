@@ -1,4 +1,4 @@
-"""`make series`: the tables of docs/series.md, from a folder with the four CSV files of `PANELS`."""
+"""`make series`: the tables of docs/measured/series.md, from a folder with the four CSV files of `PANELS`."""
 
 import argparse
 import tempfile
@@ -16,7 +16,7 @@ from benchmarks.measure import GAPLESS, Row, publish, timed, usage
 from gapless import Imputer
 from gapless.evaluation.suites.series import ett_months
 
-PAGE = Path("docs/series.md")
+PAGE = Path("docs/measured/series.md")
 WINDOW, LONG_RUN = 48, 36
 PUBLISHED = {("points", 0.5): "0.223", ("runs", 0.5): "0.558"}  # the best in TSI-Bench
 PANELS = {  # the time, the group, the rows of a run, and any other columns that keep their values

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import blanks, features, intervals, peers, scale, sizes, tables
 from benchmarks.measure import publish
 
-PAGE = Path("docs/performance.md")
+PAGE, TRUST = Path("docs/performance.md"), Path("docs/measured/trust.md")
 
 
 def main() -> None:
@@ -23,9 +23,9 @@ def main() -> None:
     if wanted("tables", ""):
         publish(PAGE, "tables", tables.HEADER, tables.rows(arguments.tables), whole=True)
     if wanted("intervals", ""):
-        publish(PAGE.with_name("trust.md"), "intervals", intervals.HEADER, intervals.rows(arguments.tables), whole=True)
+        publish(TRUST, "intervals", intervals.HEADER, intervals.rows(arguments.tables), whole=True)
     if wanted("blanks", ""):
-        publish(PAGE.with_name("blanks.md"), "blanks", blanks.HEADER, blanks.rows(arguments.tables), whole=True)
+        publish(TRUST, "blanks", blanks.HEADER, blanks.rows(arguments.tables), whole=True)
     for name, section in {"features": features, "scale": scale, "peers": peers, "sizes": sizes}.items():
         publish(PAGE, name, section.HEADER, section.rows(partial(wanted, name)))
 

@@ -1,5 +1,7 @@
 """The manual's examples run as written."""
 
+import doctest
+import inspect
 import json
 import re
 import shlex
@@ -11,6 +13,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import gapless as package
+from docs.tools import reference
 from tests.conftest import ROOT
 
 
@@ -42,7 +46,8 @@ def test_commands(gapless, digits, name):
 
 
 @pytest.mark.parametrize(
-    "page", [f"docs/{name}.md" for name in ("python", "parts", "networks", "trust", "censored", "own-method")]
+    "page",
+    [f"docs/{name}.md" for name in ("python", "coming-from", "parts", "networks", "trust", "censored", "own-method")],
 )
 def test_python(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
@@ -54,8 +59,26 @@ def test_python(tmp_path, monkeypatch, page):
     assert any(not np.asarray(pd.isna(value)).any() for value in results)
 
 
+@pytest.mark.parametrize("name", package.__all__)
+def test_a_public_name_is_in_the_reference_with_its_parameters_and_an_example(name, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    thing = getattr(package, name)
+    assert re.search(rf":: gapless.{name}\b", (ROOT / "docs/reference/python.md").read_text())
+    described = re.findall(r"\w+", " ".join(re.findall(r"(?m)^([\w, ]+?)(?: : .*)?$", inspect.getdoc(thing))))
+    if name not in ("DataInfo", "InputError"):  # Users make neither.
+        assert set(inspect.signature(thing).parameters) <= set(described)
+    example = doctest.DocTestParser().get_doctest(thing.__doc__, {}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+@pytest.mark.parametrize("file", reference.PAGES)
+def test_the_reference_is_that_of_the_code(file):
+    assert (reference.FOLDER / file).read_text() == reference.PAGES[file](), "run make docs"
+
+
 def test_the_links_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)

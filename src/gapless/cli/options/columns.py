@@ -15,7 +15,8 @@ class ColumnOptions:
     only: list[str] = repeated("COLUMN", "fill it; the columns not named keep their gaps, and stay inputs")
     column: list[str] = repeated(
         "NAME.KEY=VALUE",
-        "declare a column's role (number, date, label, ordered, key, text), order, low, high, the marks to leave, "
+        "declare a column's role (number, date, label, ordered, key, personal, text), order, low, high, "
+        "the marks to leave, "
         "the rows where it applies, or any other key of a schema: zip.role=label, age.low=0, stage.order=I,II,III, "
         "pay.leave=-1, births.where=sex=F, died.fill=all",
     )

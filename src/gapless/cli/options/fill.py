@@ -30,7 +30,8 @@ class FillOptions(
     input: Path = positional(type=Path, help="a table, a .npy array, an image, or a folder of images")
     output: Path = option("-o", default=MISSING, type=Path, help="the filled copy; its suffix picks its format")
     method: str | None = option(
-        help=f"{', '.join(methods.names())} (default: auto), or your own as MODULE:CLASS; settings go as in 'knn(k=3)'"
+        help=f"{', '.join(methods.MODULES | methods.RIVALS)} (default: auto), or your own as MODULE:CLASS; "
+        "settings go as in 'knn(k=3)'"
     )
     loss: str | None = option(
         choices=["squared", "absolute"], help="fill a number with its conditional mean (default), or with its median"

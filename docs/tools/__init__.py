@@ -1,0 +1,1 @@
+"""What builds the manual, beside Sphinx."""
