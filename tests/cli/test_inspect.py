@@ -165,3 +165,9 @@ def test_time_and_groups_are_named(gapless):
     table = survey().assign(date=days.repeat(6), shop=[f"shop {number}" for number in range(6)] * 100)
     assert inspected(gapless, table)[0]["context"][0] == "perhaps time 'date', group 'shop'"
     assert inspected(gapless, table, "--group", "sex", "--no-context")[0]["context"] == ["group 'sex'"]
+
+
+def test_the_order_of_the_rows_is_named_as_a_possible_time(gapless):
+    walks = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)).cumsum(0), columns=["a", "b"]).round(2)
+    walks.assign(a=walks.a.mask(walks.index % 7 == 3)).to_csv("in.csv", index=False)
+    assert "perhaps the order of the rows" in gapless("inspect", "in.csv")[1]

@@ -105,7 +105,10 @@ def _contexts(sample: pd.DataFrame, declared: Declared) -> list[str]:
     """What was named, and what `fill` would try. It keeps a candidate only if held-out cells gain from it."""
     named = Context.declared(sample, declared).describe()
     found = candidates.find(sample, declared) if declared.find_context else []
-    return [*filter(None, [named]), *(f"perhaps {context.describe()}" for context in found[:2])]
+    return [
+        *filter(None, [named]),
+        *(f"perhaps {context.describe() or 'the order of the rows'}" for context in found[:2]),
+    ]
 
 
 def _gap_counts(file: TableFile, sample: pd.DataFrame, gaps: np.ndarray) -> tuple[np.ndarray, list[str]]:

@@ -163,9 +163,9 @@ class _ChainedEquations:
         for part, each in self._regressions:
             names = part.sampler.layout.plan.names
             if varying := varying_slopes(each, part.sampler.columns, names):
-                slopes.append(f"{varying} in the model for {names[each.columns[0]]}")
+                slopes.append(f"for {names[each.columns[0]]} (on {varying})")
         if slopes:
-            yield f"There were random slopes of {_named(slopes)}."
+            yield f"There were random slopes in the models {_named(slopes)}."
 
     def _compatibility(self) -> Iterator[str]:
         analyses = self.model.codec.layout.plan.analyses
