@@ -25,7 +25,7 @@ incomplete:
 #   r_mice: {path: examples/mice.R, command: Rscript examples/mice.R, dataset: pima}
 external: {}
 
-# What `gapless study` runs; no stage reads it. See docs/study.md.
+# What `gapless study` runs; no stage reads it.
 study:
   # tables: data/own/tables   # a folder or a list; by default, the tables above
   imputers:
