@@ -1,0 +1,1 @@
+"""The manual. Its code builds the site, and is no part of the package."""
