@@ -47,7 +47,7 @@ def test_commands(gapless, digits, name):
 
 @pytest.mark.parametrize(
     "page",
-    [f"docs/{name}.md" for name in ("python", "coming-from", "parts", "networks", "trust", "censored", "own-method")],
+    [f"docs/{name}.md" for name in ("python", "parts", "networks", "trust", "censored", "own-method")],
 )
 def test_python(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
@@ -57,6 +57,14 @@ def test_python(tmp_path, monkeypatch, page):
         exec(example, names)
     results = [value for value in names.values() if isinstance(value, pd.DataFrame | np.ndarray)]
     assert any(not np.asarray(pd.isna(value)).any() for value in results)
+
+
+def test_the_examples_for_users_of_other_tools(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    for example in examples("docs/coming-from.md", "python"):
+        exec(example, names)
+    assert len(names["copies"]) == 20 and float(capsys.readouterr().out.split()[-1]) > 0.7
 
 
 @pytest.mark.parametrize("name", package.__all__)

@@ -1,7 +1,7 @@
 """The tutorials as notebooks. `python -m docs.tools.notebooks NAME ...` runs them, and renews their pictures.
 
 Blocks of `python`, `sh` and `yaml` become cells. One that begins with a file's name as a comment writes that file.
-Blocks of `text` show output, which a notebook makes for itself.
+Blocks of `text` show output, which a notebook makes for itself. Those of `shell` are only shown.
 """
 
 import base64
@@ -16,7 +16,7 @@ from nbclient import NotebookClient
 from nbformat import v4
 
 TUTORIALS = Path(__file__).parents[1] / "tutorials"
-BLOCK, PICTURE = re.compile(r"(?ms)^```(\w+)\n(.*?)\n```$"), re.compile(r"!\[(.*?)\]\((.*?)\)")
+BLOCK, PICTURE = re.compile(r"(?ms)^```(python|sh|yaml|text)\n(.*?)\n```$"), re.compile(r"!\[(.*?)\]\((.*?)\)")
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
 
 
