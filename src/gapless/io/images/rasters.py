@@ -146,5 +146,5 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
             yield file
     except InputError:
         raise
-    except (ValueError, LookupError, RuntimeError, OSError, struct.error) as error:
+    except (tifffile.TiffFileError, ValueError, LookupError, RuntimeError, OSError, struct.error) as error:
         raise InputError(f"{path} cannot be read as an image: {error}") from error
