@@ -92,12 +92,12 @@ def fit_predictors(
 
     long_enough = len(larger.x) * min(1, run.effort / NETWORK_EFFORT) >= NETWORK_ROWS
     if settings.has_component("network") and calendar.step and long_enough:
-        from gapless.methods.temporal.neural.training import Lessons, fit_network
+        from gapless.methods.temporal.neural.training import TrainingRows, fit_network
 
         hidden = np.zeros(larger.x.shape, bool)
         _, in_larger, in_piece = np.intersect1d(larger.rows, piece.rows, assume_unique=True, return_indices=True)
         hidden[in_larger] = held[in_piece]
-        state |= fit_network(Lessons(columns, larger.without(hidden), np.isnan(larger.x), calendar), run)
+        state |= fit_network(TrainingRows(columns, larger.without(hidden), np.isnan(larger.x), calendar), run)
     predictions = Predictors(columns, state, run).predict(rest)
     if not has_network(state):  # In a series that is long enough for the network, the held cells change little.
         state |= fit_process(piece).state

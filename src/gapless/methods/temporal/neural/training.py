@@ -46,7 +46,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingRows:
     """The rows to learn from. `gaps` are the table's own, whose shapes the examples copy."""
 
     columns: ModelledColumns
@@ -74,19 +74,19 @@ class Lessons:
         return Example(around, *(torch.tensor(each, device=around.values.device) for each in (hidden, truth)))
 
 
-def fit_network(lessons: Lessons, run: Run) -> State:
-    layout, units, rng = lessons.columns.layout, Units.fit(lessons.columns, lessons.piece.x), run.rng("lessons")
-    piece = replace(lessons.piece, x=units.encoded(lessons.piece.x))
-    lessons = replace(lessons, piece=piece)
+def fit_network(training: TrainingRows, run: Run) -> State:
+    layout, units, rng = training.columns.layout, Units.fit(training.columns, training.piece.x), run.rng("lessons")
+    piece = replace(training.piece, x=units.encoded(training.piece.x))
+    training = replace(training, piece=piece)
     with seeded(run, "context") as device:
-        rows = lessons.some_rows(rng)
+        rows = training.some_rows(rng)
         relations = Relations.fit(layout.one_hot(piece.x[rows]), piece.line.take(rows), layout.owner)
-        first = lessons.example(Relations(*(each.to(device) for each in vars(relations).values())), rng)
+        first = training.example(Relations(*(each.to(device) for each in vars(relations).values())), rng)
         shape = np.array([*relations.related.shape, first.around.clock.shape[1]])
         network = SeriesNetwork(*shape.tolist()).to(device)
         errors = (first.around.values - first.truth).abs().where(first.hidden, torch.nan)
         network.load_state_dict(vars(relations) | {"usual_error": errors.nanmean(0).nan_to_num(1) + 1e-3}, strict=False)
-        batches = _batches(first, lessons, network.relations, rng)
+        batches = _batches(first, training, network.relations, rng)
         curvature = torch.tensor(units.curvature, device=device)
         # Under an absolute loss too, an indicator's fill is a probability, and so a mean.
         wants_mean = torch.tensor(layout.categorical[layout.owner] | (run.loss == "squared"), device=device)
@@ -111,7 +111,7 @@ def _steps(cells: int, columns: int) -> int:
 
 
 def _batches(
-    example: Example, lessons: Lessons, relations: Relations, rng: np.random.Generator
+    example: Example, training: TrainingRows, relations: Relations, rng: np.random.Generator
 ) -> Iterator[tuple[Example, Tensor, Tensor, Tensor]]:
     """Windows of rows, and the places and columns of hidden cells in them. Each example is gone through once."""
     while True:
@@ -124,7 +124,7 @@ def _batches(
             cells = example.hidden[windows.ravel()].nonzero()
             place, column = cells[torch.randperm(len(cells), device=device)[:BATCH_GAPS]].T
             yield example, windows, place, column
-        example = lessons.example(relations, rng)
+        example = training.example(relations, rng)
 
 
 def restore_network(state: State, run: Run) -> torch.nn.Module:
